@@ -1,0 +1,1 @@
+"""Accepts chunks, and owns runs, deliveries and their reports."""

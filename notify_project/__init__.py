@@ -1,0 +1,1 @@
+"""The Django project: settings, URLs, the `up` command and the embedded database."""

@@ -1,0 +1,64 @@
+"""The one interface to wherever users come from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+EVERYONE = "all"
+MAX_PROFILES = 1000
+
+
+class DirectoryError(Exception):
+    """The directory gave no usable answer. The message names the cause and holds no secret."""
+
+    def __init__(self, message: str, retry_after: float = 0.0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+@dataclass(frozen=True)
+class Audience:
+    """Users in all of `categories` (or in any), less those in any of `exclude`. EVERYONE is a category."""
+
+    categories: tuple[str, ...]
+    match_any: bool = False
+    exclude: tuple[str, ...] = ()
+
+
+@dataclass(slots=True)
+class Profile:
+    id: str
+    name: str = ""
+    email: str = ""
+    email_confirmed: bool = False
+    phone: str = ""
+    push_tokens: Sequence[str] = ()
+    time_zone: str = ""
+    language: str = ""
+    subscription_expires_at: date | None = None
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class InvalidProfile:
+    """One user's profile broke the contract. The others in its batch are unaffected."""
+
+    problem: str
+
+
+class Directory(ABC):
+    """Safe to share between threads. Every method may raise DirectoryError."""
+
+    @abstractmethod
+    def user_ids(self, audience: Audience) -> Iterator[list[str]]:
+        """The audience's normalised ids, page by page. An id may repeat."""
+
+    @abstractmethod
+    def profiles(self, user_ids: Sequence[str]) -> dict[str, Profile | InvalidProfile]:
+        """Profiles by normalised id, for any number of ids. An unknown id is left out."""
+
+    @abstractmethod
+    def categories(self) -> list[str] | None:
+        """The known categories, or None if the directory does not list them."""

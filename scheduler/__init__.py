@@ -1,0 +1,1 @@
+"""Turns due mailings into runs."""

@@ -1,0 +1,1 @@
+"""One module per protocol, and the providers that use them."""

@@ -1,0 +1,1 @@
+"""The pipeline: expand chunks, gate, render, send and record."""
