@@ -4,6 +4,8 @@ from pathlib import Path
 
 import environ
 
+from notify_project.web_settings import *  # noqa: F403
+
 env = environ.Env()
 BASE_DIR = Path(__file__).resolve().parent.parent
 
@@ -76,7 +78,3 @@ STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
 
 CRONJOBS = [("* * * * *", "django.core.management.call_command", ["run_scheduler"])]
-
-REST_FRAMEWORK: dict[str, object] = {}
-SPECTACULAR_SETTINGS: dict[str, object] = {}
-UNFOLD: dict[str, object] = {}
