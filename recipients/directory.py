@@ -26,6 +26,14 @@ class Audience:
     match_any: bool = False
     exclude: tuple[str, ...] = ()
 
+    def filters(self) -> tuple[str, ...]:
+        """`categories` with EVERYONE worked out. No filters means every user."""
+        if not self.categories:
+            raise DirectoryError(f'The audience names no category. For everyone, use the category "{EVERYONE}".')
+        if self.match_any and EVERYONE in self.categories:
+            return ()
+        return tuple(name for name in self.categories if name != EVERYONE)
+
 
 @dataclass(slots=True)
 class Profile:
@@ -39,6 +47,17 @@ class Profile:
     language: str = ""
     subscription_expires_at: date | None = None
     attributes: Mapping[str, Any] = field(default_factory=dict)
+
+    def template_data(self) -> dict[str, Any]:
+        """What templates see as `user`. Blank fields are left out, so that they count as undefined."""
+        data = {"id": self.id, "attributes": dict(self.attributes), "email_confirmed": self.email_confirmed}
+        for name in ("name", "email", "phone", "time_zone", "language"):
+            value = getattr(self, name)
+            if value and not value.isspace():
+                data[name] = value
+        if self.subscription_expires_at:
+            data["subscription_expires_at"] = self.subscription_expires_at.isoformat()
+        return data
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,42 @@
+"""Checks the syntax of email addresses and phone numbers, with no network call."""
+
+import re
+
+from email_validator import EmailNotValidError, validate_email
+
+from recipients.text import excerpt, text_problem
+
+MAX_EMAIL_LENGTH = 254
+
+# A strict subset of what email-validator accepts. "--" may mean Punycode, and the last names are never routable.
+_ordinary_email = re.compile(
+    r"([\w+'-]+(?:\.[\w+'-]+)*)@"
+    r"(?!.*--)((?:[a-z0-9][a-z0-9-]{0,62}+(?<!-)\.)+(?!(?:arpa|invalid|local|localhost|onion)\Z)[a-z]{2,63})",
+    re.ASCII | re.IGNORECASE,
+).fullmatch
+_PHONE_PUNCTUATION = re.compile(r"[\s().-]")
+_international_phone = re.compile(r"\+[1-9][0-9]{6,14}").fullmatch
+
+
+def clean_email(value: str) -> str:
+    """The address without outer spaces, its domain in lower case. Raises ValueError with the cause."""
+    value = value.strip()
+    if len(value) > MAX_EMAIL_LENGTH:
+        raise ValueError(f"The email address is longer than {MAX_EMAIL_LENGTH} characters.")
+    if match := _ordinary_email(value):
+        return f"{match[1]}@{match[2].lower()}"
+    if problem := text_problem(value):
+        raise ValueError(f"The email address {problem}.")
+    try:
+        checked = validate_email(value, check_deliverability=False, test_environment=True)
+    except EmailNotValidError as error:
+        raise ValueError(excerpt(str(error))) from None
+    return checked.normalized
+
+
+def clean_phone(value: str) -> str:
+    """The number in E.164 form. Raises ValueError with the cause."""
+    number = _PHONE_PUNCTUATION.sub("", value)
+    if not _international_phone(number):
+        raise ValueError("A phone number needs a plus sign, the country code and 7 to 15 digits, as in +4915112345678.")
+    return number

@@ -1,0 +1,73 @@
+"""The built-in contacts as a directory."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+
+from django.db import InterfaceError, OperationalError, connection
+from django.db.models import QuerySet
+
+from recipients.directory import EVERYONE, MAX_PROFILES, Audience, Directory, DirectoryError, InvalidProfile, Profile
+from recipients.models import Category, Contact
+from recipients.text import excerpt
+from recipients.user_ids import normalize_user_ids
+
+_PROFILE_COLUMNS = [field.name for field in fields(Profile)]
+
+
+class ContactDirectory(Directory):
+    def __init__(self, page_size: int = 10_000) -> None:
+        self._page_size = page_size
+
+    def user_ids(self, audience: Audience) -> Iterator[list[str]]:
+        ids = self._members(audience).order_by("id").values_list("id", flat=True)
+        last_id = ""
+        while True:
+            with _database():
+                page = list(ids.filter(id__gt=last_id)[: self._page_size])
+            if not page:
+                return
+            last_id, is_last = page[-1], len(page) < self._page_size
+            yield page
+            if is_last:
+                return
+
+    def profiles(self, user_ids: Sequence[str]) -> dict[str, Profile | InvalidProfile]:
+        ids = normalize_user_ids(list(user_ids))
+        found: dict[str, Profile | InvalidProfile] = {}
+        with _database():
+            for start in range(0, len(ids), MAX_PROFILES):
+                batch = Contact.objects.filter(id__in=ids[start : start + MAX_PROFILES])
+                found.update((row[0], Profile(*row)) for row in batch.values_list(*_PROFILE_COLUMNS))
+        return found
+
+    def categories(self) -> list[str]:
+        with _database():
+            return list(Category.objects.values_list("name", flat=True))
+
+    def _members(self, audience: Audience) -> QuerySet[Contact]:
+        filters = list(audience.filters())
+        if EVERYONE in audience.exclude:
+            return Contact.objects.none()
+        if unknown := sorted({*filters, *audience.exclude}.difference(self.categories())):
+            names = excerpt(", ".join(f'"{name}"' for name in unknown))
+            raise DirectoryError(f"The built-in contacts have no category {names}.")
+        contacts = Contact.objects.all()
+        if filters and audience.match_any:
+            contacts = contacts.filter(categories__overlap=filters)
+        elif filters:
+            contacts = contacts.filter(categories__contains=filters)
+        if audience.exclude:
+            contacts = contacts.exclude(categories__overlap=list(audience.exclude))
+        return contacts
+
+
+@contextmanager
+def _database() -> Iterator[None]:
+    try:
+        yield
+    except (InterfaceError, OperationalError) as error:
+        # Outside a web request nothing else replaces this thread's dead connection.
+        if not connection.in_atomic_block:
+            connection.close()
+        raise DirectoryError(f"The built-in contacts could not be read: {excerpt(str(error))}") from error

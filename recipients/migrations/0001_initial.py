@@ -1,0 +1,126 @@
+"""Creates the contacts and their categories."""
+
+import django.contrib.postgres.fields
+import django.contrib.postgres.indexes
+import django.db.models.functions.text
+import django.db.models.lookups
+from django.db import migrations, models
+
+import recipients.models
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = []
+
+    operations = [
+        migrations.CreateModel(
+            name="Category",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "name",
+                    models.CharField(
+                        help_text="Mailings refer to a category by this name, and do not follow when it is renamed.",
+                        max_length=100,
+                        unique=True,
+                        validators=[recipients.models.validate_category_name],
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "categories",
+                "ordering": ["name"],
+                "constraints": [
+                    models.CheckConstraint(
+                        condition=models.Q(
+                            models.Q(("name", ""), _negated=True), models.Q(("name__iexact", "all"), _negated=True)
+                        ),
+                        name="category_name_not_blank_or_reserved",
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Contact",
+            fields=[
+                (
+                    "id",
+                    models.CharField(
+                        blank=True,
+                        db_collation="C",
+                        default=recipients.models.new_contact_id,
+                        help_text="The id that your other systems use for this user. Leave it blank to generate one.",
+                        max_length=128,
+                        primary_key=True,
+                        serialize=False,
+                        verbose_name="user id",
+                    ),
+                ),
+                ("name", models.CharField(blank=True, max_length=200)),
+                ("email", models.CharField(blank=True, max_length=254)),
+                ("email_confirmed", models.BooleanField(default=False)),
+                (
+                    "phone",
+                    models.CharField(
+                        blank=True, help_text="With the country code, as in +4915112345678.", max_length=32
+                    ),
+                ),
+                (
+                    "push_tokens",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(), blank=True, default=list, size=None
+                    ),
+                ),
+                (
+                    "time_zone",
+                    models.CharField(blank=True, help_text="An IANA name, such as Europe/Berlin.", max_length=64),
+                ),
+                (
+                    "language",
+                    models.CharField(blank=True, help_text="A language tag, such as de or pt-BR.", max_length=35),
+                ),
+                ("subscription_expires_at", models.DateField(blank=True, null=True)),
+                (
+                    "attributes",
+                    models.JSONField(
+                        blank=True,
+                        default=dict,
+                        help_text='A JSON object. Templates read {"city": "Bonn"} as user.attributes.city.',
+                    ),
+                ),
+                (
+                    "categories",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(), blank=True, default=list, size=None
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    django.contrib.postgres.indexes.GinIndex(fields=["categories"], name="contact_categories"),
+                    models.Index(
+                        condition=models.Q(("phone", ""), _negated=True), fields=["phone"], name="contact_phone"
+                    ),
+                ],
+                "constraints": [
+                    models.UniqueConstraint(
+                        django.db.models.functions.text.Lower("email"),
+                        condition=models.Q(("email", ""), _negated=True),
+                        name="contact_email_unique",
+                    ),
+                    models.CheckConstraint(condition=models.Q(("id", ""), _negated=True), name="contact_id_not_blank"),
+                    models.CheckConstraint(
+                        condition=models.Q(
+                            django.db.models.lookups.Exact(
+                                models.Func("attributes", function="jsonb_typeof", output_field=models.TextField()),
+                                "object",
+                            )
+                        ),
+                        name="contact_attributes_are_an_object",
+                    ),
+                ],
+            },
+        ),
+    ]

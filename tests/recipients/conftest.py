@@ -1,0 +1,19 @@
+"""Fixtures for the directory tests."""
+
+import pytest
+
+from recipients.selection import get_directory
+from tests.support.auth_api import FakeAuthApi
+
+
+@pytest.fixture
+def api(settings):
+    settings.RETRY_BASE_SECONDS = 0.01
+    with FakeAuthApi(25, page_size=10) as running:
+        running.configure(settings)
+        yield running
+
+
+@pytest.fixture
+def directory(api):
+    return get_directory()
