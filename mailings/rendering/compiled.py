@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import css_inline
-from jinja2 import StrictUndefined, TemplateSyntaxError
-from jinja2.sandbox import ImmutableSandboxedEnvironment
-from markupsafe import Markup
-
 from mailings.rendering.errors import TemplateError
+from mailings.rendering.limits import Budget, Refused, join_output
+from mailings.rendering.program import Program
+from mailings.rendering.shapes import Finisher
+
+MAX_SUBJECT_LENGTH = 255
+
+_CONTROLS = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029]+")
 
 
 @dataclass
@@ -20,35 +22,53 @@ class Rendered:
     html: str
 
 
+def check_source(field: str, source: str) -> None:
+    """Raise TemplateError if the source cannot be compiled. A field whose name ends in "html" is HTML."""
+    Program(field, source)
+
+
 class CompiledText:
+    """One field on its own, such as the text of an SMS. Threads may share it."""
+
     def __init__(self, field: str, source: str) -> None:
-        self.field = field
-        environment = ImmutableSandboxedEnvironment(undefined=StrictUndefined, autoescape=field.endswith("html"))
-        try:
-            self._template = environment.from_string(source)
-        except TemplateSyntaxError as error:
-            raise TemplateError(field, error.lineno, str(error.message)) from None
+        self._program = Program(field, source)
 
     def render(self, variables: Mapping[str, Any]) -> str:
-        try:
-            return self._template.render(variables)
-        except Exception as error:
-            raise TemplateError(self.field, None, str(error)) from None
+        return _render_text(self._program, variables, Budget())
 
 
 class CompiledEmail:
+    """The three fields of an email, which share one budget for each render. Threads may share it."""
+
     def __init__(self, subject: str, body_text: str, body_html: str) -> None:
-        self._subject = CompiledText("subject", subject)
-        self._text = CompiledText("body_text", body_text)
-        self._html = CompiledText("body_html", body_html)
+        self._subject = Program("subject", subject)
+        self._text = Program("body_text", body_text) if body_text.strip() else None
+        self._html = Program("body_html", body_html) if body_html.strip() else None
+        self._finisher = Finisher(derive_text=self._text is None)
 
     def render(self, variables: Mapping[str, Any]) -> Rendered:
-        html = self._html.render(variables)
-        if "<style" in html:
-            html = css_inline.inline(html, load_remote_stylesheets=False)
-        subject = re.sub(r"\s+", " ", self._subject.render(variables)).strip()
-        return Rendered(subject, self._text.render(variables) or Markup(html).striptags(), html)
+        budget = Budget()
+        subject = _render_text(self._subject, variables, budget)
+        html = text = ""
+        if self._html:
+            pieces = self._html.run(variables, budget)
+            try:
+                html, text = self._finisher.finish(pieces, budget.blocks)
+            except Refused as error:
+                raise TemplateError("body_html", None, str(error)) from None
+        if self._text:
+            text = _render_text(self._text, variables, budget)
+        return Rendered(subject, text, html)
 
 
-def check_source(field: str, source: str) -> None:
-    CompiledText(field, source)
+def _render_text(program: Program, variables: Mapping[str, Any], budget: Budget) -> str:
+    try:
+        text = join_output(program.run(variables, budget))
+    except Refused as error:
+        raise TemplateError(program.field, None, str(error)) from None
+    return _one_line(text) if program.field == "subject" else text
+
+
+def _one_line(text: str) -> str:
+    line = _CONTROLS.sub(" ", text).strip()
+    return line if len(line) <= MAX_SUBJECT_LENGTH else line[: MAX_SUBJECT_LENGTH - 1] + "…"
