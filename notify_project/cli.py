@@ -1,11 +1,44 @@
-"""The entry point behind `notify` and `manage.py`."""
+"""The entry point behind `notify` and `manage.py`: runs a command, and turns set-up faults into one line."""
 
+import argparse
 import os
+import shlex
 import sys
-
-from django.core.management import execute_from_command_line
+from pathlib import Path
 
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "notify_project.settings")
-    execute_from_command_line(sys.argv)
+    _pass_options_to_settings(sys.argv[1:])
+    try:
+        # Imported late, so that a Python without the dependencies gets advice instead of a traceback.
+        from notify_project.command_runner import run_command
+
+        run_command(sys.argv)
+    except ModuleNotFoundError as error:
+        checkout = Path(__file__).resolve().parent.parent
+        if not (checkout / "manage.py").exists() or Path(sys.prefix).resolve() == (checkout / ".venv").resolve():
+            raise
+        python = checkout / ".venv" / "bin" / "python"
+        first = "" if python.exists() else f"Run `make install` in {checkout}. "
+        command = shlex.join([str(python), str(checkout / "manage.py")])
+        sys.exit(f"Error: this Python lacks {error.name}. {first}Use the project's own: {command}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _pass_options_to_settings(arguments: list[str]) -> None:
+    """Settings load before a command sees its options, and `up`'s children must load the same ones."""
+    if arguments[:1] not in (["up"], ["migrate"]):
+        return
+    # These two create a database, so they must not drift into a demo that happens to be in NOTIFY_HOME.
+    os.environ["NOTIFY_DEMO_FALLBACK"] = "0"
+    if arguments[0] == "up":
+        parser = argparse.ArgumentParser(prog="up", add_help=False)
+        parser.add_argument("--demo", action="store_true")
+        parser.add_argument("--port")
+        options, _ = parser.parse_known_args(arguments[1:])
+        if options.demo:
+            os.environ["NOTIFY_DEMO"] = "1"
+        if options.port:
+            os.environ["PORT"] = options.port

@@ -1,29 +1,55 @@
-"""Django settings, read from the environment."""
+"""Django settings, read from the environment and `.env`. docs/configuration.md describes them."""
 
+import shutil
 from pathlib import Path
 
-import environ
-
+from notify_project.database.url import database_settings
+from notify_project.environment import host_of, origin_of
+from notify_project.home import find_home
+from notify_project.logs import LEVELS, logging_settings
 from notify_project.web_settings import *  # noqa: F403
 
-env = environ.Env()
 BASE_DIR = Path(__file__).resolve().parent.parent
+IN_CHECKOUT = (BASE_DIR / "manage.py").exists() and (BASE_DIR / "pyproject.toml").exists()
+MANAGE_SCRIPT = BASE_DIR / "manage.py" if IN_CHECKOUT else BASE_DIR / "notify_project" / "__main__.py"
 
-SECRET_KEY = env.str("SECRET_KEY", "")
-ALLOWED_HOSTS = ["127.0.0.1", "localhost"]
-DATABASES = {"default": env.db("DATABASE_URL")}
-TIME_ZONE = env.str("TIME_ZONE", "UTC")
-DEFAULT_FROM_EMAIL = env.str("DEFAULT_FROM_EMAIL", "Notify <notify@localhost>")
-PUBLIC_URL = env.str("PUBLIC_URL", "http://127.0.0.1:8000")
-AUTH_API_URL = env.str("AUTH_API_URL", "")
-AUTH_API_TOKEN = env.str("AUTH_API_TOKEN", "")
-AUTH_API_TIMEOUT = env.float("AUTH_API_TIMEOUT", 30)
-PROVIDER_URLS = {"email": env.str("EMAIL_URL", ""), "sms": env.str("SMS_URL", ""), "push": env.str("PUSH_URL", "")}
-CHUNK_SIZE = env.int("CHUNK_SIZE", 1000)
-LEASE_SECONDS = env.float("LEASE_SECONDS", 30)
-RETRY_BASE_SECONDS = env.float("RETRY_BASE_SECONDS", 30)
-MAX_WAIT_SECONDS = env.float("MAX_WAIT_SECONDS", 86400)
-POLL_SECONDS = env.float("POLL_SECONDS", 1)
+home = find_home(BASE_DIR if IN_CHECKOUT else None)
+env = home.env
+
+NOTIFY_HOME = home.root
+DEMO = home.demo
+DATA_DIR = home.folder
+
+PORT = env.integer("PORT", 8000, highest=65535)
+PUBLIC_URL = env.base_url("PUBLIC_URL", f"http://127.0.0.1:{PORT}")
+ALLOWED_HOSTS = env.hosts("ALLOWED_HOSTS", ["127.0.0.1", "localhost", "[::1]", host_of(PUBLIC_URL)])
+TIME_ZONE = env.time_zone("TIME_ZONE", "UTC")
+DEFAULT_FROM_EMAIL = env.sender("DEFAULT_FROM_EMAIL", "Notify <notify@localhost>")
+AUTH_API_URL = env.base_url("AUTH_API_URL")
+AUTH_API_TOKEN = env.token("AUTH_API_TOKEN")
+AUTH_API_TIMEOUT = env.seconds("AUTH_API_TIMEOUT", 30)
+PROVIDER_URLS = {"email": env.text("EMAIL_URL"), "sms": env.text("SMS_URL"), "push": env.text("PUSH_URL")}
+CHUNK_SIZE = env.integer("CHUNK_SIZE", 1000, highest=100_000)
+LEASE_SECONDS = env.seconds("LEASE_SECONDS", 30)
+RETRY_BASE_SECONDS = env.seconds("RETRY_BASE_SECONDS", 30, allow_zero=True)
+MAX_WAIT_SECONDS = env.seconds("MAX_WAIT_SECONDS", 86400, allow_zero=True)
+POLL_SECONDS = env.seconds("POLL_SECONDS", 1)
+LOG_LEVEL = env.choice("LOG_LEVEL", "INFO", LEVELS)
+LOGGING = logging_settings(LOG_LEVEL)
+
+EMBEDDED_DATABASE = None if env.text("DATABASE_URL") else home.cluster.folder
+DATABASES = {"default": database_settings(env.text("DATABASE_URL", home.cluster.url))}
+if EMBEDDED_DATABASE:
+    DATABASES["default"] |= {"ENGINE": "notify_project.database", "CLUSTER": EMBEDDED_DATABASE}
+
+SECRET_KEY = env.text("SECRET_KEY") or home.secret_key()
+CSRF_TRUSTED_ORIGINS = [origin_of(PUBLIC_URL)]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = origin_of(PUBLIC_URL).startswith("https:")
+DATA_UPLOAD_MAX_MEMORY_SIZE = 20 * 1024 * 1024
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
 
 INSTALLED_APPS = [
     "unfold",
@@ -35,7 +61,6 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "django.contrib.humanize",
     "django.contrib.postgres",
-    "django_crontab",
     "rest_framework",
     "drf_spectacular",
     "drf_spectacular_sidecar",
@@ -47,6 +72,7 @@ INSTALLED_APPS = [
     "recipients",
     "transports",
     "task_queue",
+    "django_crontab",  # After notify_project, whose `crontab` command extends this one.
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -61,7 +87,7 @@ MIDDLEWARE = [
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        "DIRS": [BASE_DIR / "templates"],
+        "DIRS": [BASE_DIR / "templates" if IN_CHECKOUT else BASE_DIR / "notify_project" / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [
@@ -73,8 +99,13 @@ TEMPLATES = [
     }
 ]
 ROOT_URLCONF = "notify_project.urls"
+WSGI_APPLICATION = "notify_project.wsgi.application"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+# WhiteNoise serves each app's files from where they are installed, so there is no collectstatic step.
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
 
 CRONJOBS = [("* * * * *", "django.core.management.call_command", ["run_scheduler"])]
+CRONTAB_DJANGO_MANAGE_PATH = str(MANAGE_SCRIPT)
+CRONTAB_EXECUTABLE = shutil.which("crontab") or "/usr/bin/crontab"

@@ -1,4 +1,12 @@
-"""The product's settings, with a fast password hasher."""
+"""The product's settings at their defaults, with a throw-away database and a fast password hasher."""
+
+import sys
+
+from tests.support.isolation import isolate_environment
+
+# A command that a test starts with these settings keeps the environment that the test gave it.
+if "pytest" in sys.modules:
+    isolate_environment()
 
 from notify_project.settings import *  # noqa: F403
 

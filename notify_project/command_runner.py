@@ -1,0 +1,72 @@
+"""Runs a management command, reporting a bad setting or an unusable database in one line."""
+
+import sys
+
+import psycopg2
+from django.conf import settings
+from django.core.management import ManagementUtility
+from django.core.management.base import BaseCommand, CommandError
+from django.db import DatabaseError, InterfaceError, NotSupportedError, OperationalError, connection, connections
+from django.db.backends.dummy import base as dummy
+from django.db.migrations.executor import MigrationExecutor
+from psycopg2 import errors
+
+from notify_project.database.programs import ClusterError
+from notify_project.environment import SettingError
+
+# Our other commands look at the database before they start, as their loops would retry a wrong one for ever.
+WITHOUT_TABLES = ("check_auth_api", "crontab", "migrate", "stop_database", "up")
+DJANGO_COMMANDS_WITH_TABLES = ("changepassword", "createsuperuser")
+NOT_MIGRATED = "The database is not migrated to this version. Run `migrate`, or check DATABASE_URL."
+
+
+class Utility(ManagementUtility):
+    def fetch_command(self, subcommand: str) -> BaseCommand:
+        if self.settings_exception:
+            raise self.settings_exception
+        if subcommand == "makemigrations" and settings.EMBEDDED_DATABASE:
+            # It would start the server only to look at the history of migrations.
+            connections["default"] = dummy.DatabaseWrapper(
+                {**connection.settings_dict, "ENGINE": "django.db.backends.dummy"}
+            )
+        command = super().fetch_command(subcommand)
+        if self.argv[1] != "help" and not {"-h", "--help"} & set(self.argv) and _needs_tables(subcommand, command):
+            require_migrated_database()
+        return command
+
+
+def _needs_tables(name: str, command: BaseCommand) -> bool:
+    ours = not type(command).__module__.startswith(("django", "drf_", "rest_framework", "unfold"))
+    return name in DJANGO_COMMANDS_WITH_TABLES or (ours and name not in WITHOUT_TABLES)
+
+
+def require_migrated_database() -> None:
+    executor = MigrationExecutor(connection)
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        raise CommandError(NOT_MIGRATED)
+    # A command that forks must not share this connection with its children.
+    connection.close()
+
+
+def run_command(argv: list[str]) -> None:
+    try:
+        Utility(argv).execute()
+    except (SettingError, ClusterError, CommandError, DatabaseError, InterfaceError, psycopg2.Error) as error:
+        message = _explain(error)
+        if message is None or "--traceback" in argv:
+            raise
+        sys.exit(f"Error: {' '.join(message.split())}")
+
+
+def _explain(error: Exception) -> str | None:
+    """Returns None for a fault in the code, whose traceback is worth seeing."""
+    if isinstance(error, SettingError | ClusterError | CommandError):
+        return str(error)
+    cause = error.__cause__ or error
+    if isinstance(cause, errors.UndefinedTable | errors.UndefinedColumn):
+        return f"{NOT_MIGRATED} ({cause.diag.message_primary})"
+    unusable = OperationalError | InterfaceError | psycopg2.OperationalError | NotSupportedError
+    if isinstance(error, unusable) or isinstance(cause, errors.InsufficientPrivilege | errors.ReadOnlySqlTransaction):
+        which = "the embedded database" if settings.EMBEDDED_DATABASE else "the database in DATABASE_URL"
+        return str(error) if isinstance(cause.__cause__, ClusterError) else f"Cannot use {which}: {error}"
+    return None

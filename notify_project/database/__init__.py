@@ -1,0 +1,1 @@
+"""Reaches PostgreSQL: the server that DATABASE_URL names, or the embedded one."""

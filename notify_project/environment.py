@@ -1,0 +1,149 @@
+"""Reads settings from the environment and `.env` files, and names the setting when a value is bad."""
+
+import email.utils
+import re
+import zoneinfo
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from django.core.exceptions import ImproperlyConfigured
+
+LINE = re.compile(r"(?:export\s+)?([A-Za-z_]\w*)\s*=\s*(.*)")
+SINGLE_QUOTED = re.compile(r"'([^']*)'(?:\s+#.*)?")
+DOUBLE_QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"(?:\s+#.*)?')
+HOST = re.compile(r"[\w-]+(\.[\w-]+)*\.?|\[[0-9a-fA-F:.]+\]")
+ADDRESS = re.compile(rf"[^@\s<>]+@({HOST.pattern})")
+YEAR_SECONDS = 365 * 86400
+
+
+class SettingError(ImproperlyConfigured):
+    """Its message is one line that names the setting, and never holds a value that could be secret."""
+
+
+def read_env_file(path: Path) -> dict[str, str]:
+    """Nothing is expanded, and `#` inside a value is kept: passwords hold both `$` and `#`."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except OSError as error:
+        raise SettingError(f"Cannot read the settings file {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise SettingError(f"Cannot read the settings file {path}: it is not UTF-8 text.") from None
+
+    values = {}
+    for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
+        if not line or line.startswith("#"):
+            continue
+        match = LINE.fullmatch(line)
+        if not match or "\0" in line:
+            raise SettingError(f"Line {number} of the settings file {path} is not NAME=value.")
+        values[match[1]] = _unquote(match[2])
+    return values
+
+
+def _unquote(value: str) -> str:
+    if match := SINGLE_QUOTED.fullmatch(value):
+        return match[1]
+    if match := DOUBLE_QUOTED.fullmatch(value):
+        return re.sub(r'\\(["\\])', r"\1", match[1])
+    return value
+
+
+class Environment:
+    """Typed, checked access to settings. An empty value means the default."""
+
+    def __init__(self, values: Mapping[str, str]) -> None:
+        self._values = values
+
+    def text(self, name: str, default: str = "") -> str:
+        return self._values.get(name, "").strip() or default
+
+    def choice(self, name: str, default: str, choices: Iterable[str]) -> str:
+        value = self.text(name, default).upper()
+        if value not in choices:
+            raise SettingError(f"{name} must be one of {', '.join(choices)}.")
+        return value
+
+    def flag(self, name: str) -> bool:
+        return self.choice(name, "0", ("1", "0", "TRUE", "FALSE", "YES", "NO")) in ("1", "TRUE", "YES")
+
+    def integer(self, name: str, default: int, *, highest: int) -> int:
+        value = self.text(name, str(default))
+        if not re.fullmatch(r"[0-9]{1,18}", value) or not 1 <= int(value) <= highest:
+            raise SettingError(f"{name} must be a whole number from 1 to {highest}.")
+        return int(value)
+
+    def seconds(self, name: str, default: float, *, allow_zero: bool = False) -> float:
+        lowest = "0 or more" if allow_zero else "above 0"
+        error = SettingError(f"{name} must be a number of seconds, {lowest} and at most {YEAR_SECONDS}.")
+        try:
+            value = float(self.text(name, str(default)))
+        except ValueError:
+            raise error from None
+        if not 0 <= value <= YEAR_SECONDS or (value == 0 and not allow_zero):
+            raise error
+        return value
+
+    def time_zone(self, name: str, default: str) -> str:
+        value = self.text(name, default)
+        try:
+            zoneinfo.ZoneInfo(value)
+        except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+            raise SettingError(f"{name} must be an IANA time zone, such as UTC or Europe/Berlin.") from None
+        return value
+
+    def base_url(self, name: str, default: str = "") -> str:
+        """An http(s) address to which paths are added, without its last slash."""
+        value = self.text(name, default)
+        if value and not _is_base_url(value):
+            raise SettingError(f"{name} must look like https://host[:port][/path], with no login, query or fragment.")
+        return value.rstrip("/")
+
+    def token(self, name: str) -> str:
+        value = self.text(name)
+        if not (value.isascii() and value.isprintable()):
+            raise SettingError(f"{name} must be one line of ASCII, as it is sent in an HTTP header.")
+        return value
+
+    def sender(self, name: str, default: str) -> str:
+        value = self.text(name, default)
+        found = email.utils.getaddresses([value])
+        well_formed = len(value.splitlines()) == 1 and value.count("<") == value.count(">")
+        if not (well_formed and len(found) == 1 and ADDRESS.fullmatch(found[0][1]) and found[0][1] in value):
+            raise SettingError(f'{name} must be one address, such as news@example.com or "Acme" <news@example.com>.')
+        return value
+
+    def hosts(self, name: str, default: list[str]) -> list[str]:
+        hosts = self.text(name).replace(",", " ").split()
+        if not all(host == "*" or HOST.fullmatch(host.removeprefix(".")) for host in hosts):
+            raise SettingError(f"{name} must be host names separated by commas, with no scheme or port.")
+        return hosts or default
+
+
+def host_of(url: str) -> str:
+    """The URL's host as a browser sends it."""
+    host = urlsplit(url).hostname or ""
+    return f"[{host}]" if ":" in host else host.encode("idna").decode()
+
+
+def origin_of(url: str) -> str:
+    """The URL's origin as a browser sends it: without the scheme's own port."""
+    parts = urlsplit(url)
+    port = "" if parts.port in (None, {"http": 80, "https": 443}[parts.scheme]) else f":{parts.port}"
+    return f"{parts.scheme}://{host_of(url)}{port}"
+
+
+def _is_base_url(value: str) -> bool:
+    try:
+        parts = urlsplit(value)
+        return (
+            parts.scheme in ("http", "https")
+            and HOST.fullmatch(host_of(value)) is not None
+            and parts.port != 0
+            and "@" not in parts.netloc
+            and not re.search(r"[\s?#]", value)
+        )
+    except ValueError:
+        return False
