@@ -113,7 +113,7 @@ class Cluster:
     def _initialise(self, draft: Path) -> Path:
         account = Account.for_data()
         programs = find_programs(account)
-        initdb = [programs / "initdb", f"--username={NAME}", "--auth=trust", "--encoding=UTF8"]
+        initdb = [str(programs / "initdb"), f"--username={NAME}", "--auth=trust", "--encoding=UTF8"]
         if not self.fsync:
             initdb.append("--no-sync")
         shutil.rmtree(draft, ignore_errors=True)
