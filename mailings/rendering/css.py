@@ -19,8 +19,9 @@ MAX_CSS_WORK = 50_000_000
 # A parser repeats an unclosed <b> or <a>, with its attributes, in every later block.
 MAX_REPEATED_MARKUP = 5_000_000
 
+# Not keep_at_rules: it deletes a block marked data-css-inline="ignore", with its @media rules.
 _INLINER = css_inline.CSSInliner(
-    load_remote_stylesheets=False, keep_link_tags=True, keep_at_rules=True, remove_inlined_selectors=True
+    load_remote_stylesheets=False, keep_link_tags=True, keep_style_tags=True, remove_inlined_selectors=True
 )
 _FORMATTING_TAGS = {"a", "b", "big", "code", "em", "font", "i", "nobr", "s", "small", "strike", "strong", "tt", "u"}
 # Tags that need no end tag, and the open ones that each closes.

@@ -129,7 +129,8 @@ def _inert_holes(html: str, tokens: list[Token]) -> set[int]:
     inert_attributes = _INERT_ATTRIBUTES - compared
     places = []
     for token in tokens:
-        if token.kind in ("text", "comment") or (token.kind == "raw" and token.name == "title"):
+        closed_comment = token.kind == "comment" and token.text.endswith("-->")
+        if token.kind == "text" or closed_comment or (token.kind == "raw" and token.name == "title"):
             places.append(token.text)
         elif token.kind == "start" and _PREFIX in token.text:
             places += [value for name, value in attributes(token) if name in inert_attributes and value[:1] in "\"'"]

@@ -39,6 +39,13 @@ def test_styles_are_inlined_and_what_cannot_be_is_kept():
     assert outlook.replace("{{ url }}", "https://example.com/1") in html
 
 
+def test_a_block_marked_to_be_ignored_is_left_as_written():
+    block = '<style data-css-inline="ignore">p{color:red}</style>'
+    html = render(f"{block}<p>x</p>").html
+    assert block in html
+    assert "<p>x</p>" in html
+
+
 def test_no_stylesheet_is_loaded(tmp_path):
     sheet = tmp_path / "a.css"
     sheet.write_text("p{color:purple}")
