@@ -1,0 +1,22 @@
+"""The system check that finds a bad provider URL at start-up."""
+
+from django.conf import settings
+from django.core.checks import CheckMessage, Error
+from django.core.exceptions import ImproperlyConfigured
+
+from transports.providers import parse_providers
+
+HINT = (
+    "A provider URL looks like smtp+tls://user:password@relay.example.com:587?connections=10, with the user name, "
+    "password and option values percent-encoded. See docs/providers.md."
+)
+
+
+def check_provider_urls(**kwargs: object) -> list[CheckMessage]:
+    errors: list[CheckMessage] = []
+    for channel, value in settings.PROVIDER_URLS.items():
+        try:
+            parse_providers(channel, value)
+        except ImproperlyConfigured as error:
+            errors.append(Error(str(error), hint=HINT, id="transports.E001"))
+    return errors

@@ -1,0 +1,27 @@
+"""Records which providers are broken, for every worker and the admin to see."""
+
+from datetime import datetime
+
+from django.db.models import Value
+from django.db.models.functions import Coalesce
+
+from transports.base import Provider
+from transports.details import clean_detail
+from transports.models import ProviderHealth
+
+
+def mark_broken(provider: Provider, detail: str, now: datetime) -> None:
+    """Note a failure. `broken_since` keeps the time of the first failure in a row."""
+    error = {"last_error": clean_detail(detail, [provider.password]), "last_error_at": now}
+    _, created = ProviderHealth.objects.get_or_create(
+        name=provider.name, defaults={"channel": provider.channel, "broken_since": now, **error}
+    )
+    if not created:
+        ProviderHealth.objects.filter(name=provider.name).update(
+            broken_since=Coalesce("broken_since", Value(now)), **error
+        )
+
+
+def mark_working(provider: Provider) -> None:
+    """End a provider's outage, if it has one. Its last error stays."""
+    ProviderHealth.objects.filter(name=provider.name, broken_since__isnull=False).update(broken_since=None)

@@ -1,0 +1,46 @@
+"""Creates the tables of captured messages and provider health."""
+
+import django.db.models.functions.datetime
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = []
+
+    operations = [
+        migrations.CreateModel(
+            name="CapturedMessage",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("delivery_id", models.BigIntegerField(unique=True)),
+                ("channel", models.CharField(max_length=32)),
+                ("user_id", models.TextField(blank=True)),
+                ("to", models.TextField(blank=True)),
+                ("subject", models.TextField(blank=True)),
+                ("text", models.TextField(blank=True)),
+                ("html", models.TextField(blank=True, verbose_name="HTML")),
+                ("headers", models.JSONField(blank=True, default=dict)),
+                (
+                    "created_at",
+                    models.DateTimeField(
+                        db_default=django.db.models.functions.datetime.Now(), db_index=True, editable=False
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="ProviderHealth",
+            fields=[
+                ("name", models.TextField(primary_key=True, serialize=False)),
+                ("channel", models.CharField(max_length=32)),
+                ("broken_since", models.DateTimeField(blank=True, null=True)),
+                ("last_error", models.TextField(blank=True)),
+                ("last_error_at", models.DateTimeField(blank=True, null=True)),
+            ],
+            options={
+                "verbose_name_plural": "provider health",
+            },
+        ),
+    ]

@@ -1,0 +1,144 @@
+"""Turns the provider URLs in the settings into providers, and providers into transports."""
+
+import re
+from dataclasses import replace
+from urllib.parse import SplitResult, unquote, urlsplit
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.utils.module_loading import import_string
+
+from transports.base import Provider, Transport
+from transports.options import seconds, whole_number
+
+TRANSPORTS = {
+    "capture": "transports.capture.CaptureTransport",
+    "smtp": "transports.smtp.transport.SmtpTransport",
+    "smtp+tls": "transports.smtp.transport.SmtpTransport",
+    "smtps": "transports.smtp.transport.SmtpTransport",
+}
+COMMON_OPTIONS = frozenset({"connections", "name", "timeout"})
+MAX_CONNECTIONS = 1000
+
+_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
+_NAME = re.compile(r"[\w.-]{1,64}")
+
+
+def providers() -> dict[str, list[Provider]]:
+    """Each channel's providers, in the order of fail-over. Raises ImproperlyConfigured for a bad URL."""
+    urls: dict[str, str] = settings.PROVIDER_URLS
+    if not any(value.strip() for value in urls.values()):
+        urls = dict.fromkeys(urls, "capture://")
+    return {channel: parse_providers(channel, value) for channel, value in urls.items()}
+
+
+def open_transport(provider: Provider) -> Transport:
+    """A new transport, which connects when it first sends."""
+    try:
+        return _transport_class(provider.scheme)(provider)
+    except ValueError as error:
+        raise _bad_setting(provider.channel, str(error)) from None
+
+
+def parse_providers(channel: str, value: str) -> list[Provider]:
+    """The providers in one setting, each checked by its transport."""
+    urls = value.split()
+    if not all(_SCHEME.match(url) for url in urls):
+        raise _bad_setting(channel, "each URL must start with a scheme, such as smtp://; write a space in one as %20")
+    found: list[Provider] = []
+    for place, url in enumerate(urls, start=1):
+        try:
+            provider = _parse(channel, url)
+            if any(other.name == provider.name for other in found):
+                if "name" in provider.options:
+                    raise ValueError("an earlier URL has the same name")
+                provider = replace(provider, name=f"{provider.name}#{place}")
+            _transport_class(provider.scheme)(provider)
+        except ValueError as error:
+            raise _bad_setting(channel, f"URL {place}: {error}" if len(urls) > 1 else str(error)) from None
+        found.append(provider)
+    return found
+
+
+def _bad_setting(channel: str, cause: str) -> ImproperlyConfigured:
+    return ImproperlyConfigured(f"{channel.upper()}_URL: {cause}.")
+
+
+def _transport_class(scheme: str) -> type[Transport]:
+    if scheme not in TRANSPORTS:
+        raise ValueError(f"the scheme {scheme}:// is unknown; use one of {', '.join(sorted(TRANSPORTS))}")
+    return import_string(TRANSPORTS[scheme])
+
+
+def _parse(channel: str, url: str) -> Provider:
+    parts = _split(url)
+    transport = _transport_class(parts.scheme)
+    if channel not in transport.channels:
+        raise ValueError(f"{parts.scheme}:// cannot send on the channel {channel}")
+    options = _options(parts.query, COMMON_OPTIONS | transport.option_names)
+    return Provider(
+        name=f"{channel}:{_label(parts, options)}",
+        channel=channel,
+        scheme=parts.scheme,
+        host=parts.hostname or "",
+        port=parts.port,
+        username=_decode(parts.username or ""),
+        password=_decode(parts.password or ""),
+        path=parts.path,
+        options=options,
+        connections=whole_number(options, "connections", transport.default_connections, MAX_CONNECTIONS),
+        timeout=seconds(options, "timeout", Provider.timeout),
+    )
+
+
+def _split(url: str) -> SplitResult:
+    advice = "percent-encode any of / ? # @ [ ] in a user name or password"
+    # urllib's errors quote the URL, so none of them is passed on.
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        raise ValueError(f"the host cannot be read; {advice}") from None
+    if "#" in url or "@" in parts.path:
+        raise ValueError(f"the URL has a stray # or @; {advice}")
+    try:
+        port = parts.port
+    except ValueError:
+        port = 0
+    if port == 0:
+        raise ValueError(f"the port must be a number from 1 to 65535; {advice}")
+    return parts
+
+
+def _options(query: str, known: frozenset[str]) -> dict[str, str]:
+    # Not parse_qsl, which would read the plus in from=news+eu@example.com as a space.
+    options: dict[str, str] = {}
+    for pair in filter(None, query.split("&")):
+        name, _, value = pair.partition("=")
+        if name not in known:
+            may_be_password = "@" in query[query.index(pair) :]
+            subject = "an option" if may_be_password else f"the option {name}"
+            raise ValueError(f"{subject} is unknown; use {', '.join(sorted(known))}")
+        if name in options:
+            raise ValueError(f"the option {name} is given twice")
+        if not value:
+            raise ValueError(f"the option {name} has no value")
+        options[name] = _decode(value)
+    return options
+
+
+def _decode(text: str) -> str:
+    try:
+        decoded = unquote(text, errors="strict")
+        decoded.encode()
+    except UnicodeError:
+        raise ValueError("the URL is not UTF-8; write a percent sign as %25") from None
+    return decoded
+
+
+def _label(parts: SplitResult, options: dict[str, str]) -> str:
+    if "name" not in options:
+        # The user name stays out too: some services put the API key there.
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}"
+    if not _NAME.fullmatch(options["name"]):
+        raise ValueError("the option name must be up to 64 letters, digits, dots, hyphens and underscores")
+    return options["name"]

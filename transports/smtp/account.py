@@ -1,0 +1,72 @@
+"""Checks an SMTP provider's URL, and holds what it says about reaching the relay."""
+
+import ipaddress
+import re
+import ssl
+import threading
+from base64 import b64encode
+from weakref import WeakKeyDictionary
+
+from transports.addresses import ascii_domain
+from transports.base import Provider
+from transports.options import seconds
+
+DEFAULT_PORTS = {"smtp": 25, "smtp+tls": 587, "smtps": 465}
+# RFC 5321 asks for ten minutes after the final dot: giving up there is what causes duplicates.
+DEFAULT_DATA_TIMEOUT = 600
+
+_HELO_NAME = re.compile(r"[!-~]{1,255}")
+_contexts: WeakKeyDictionary[Provider, ssl.SSLContext] = WeakKeyDictionary()
+_contexts_lock = threading.Lock()
+
+
+class Account:
+    def __init__(self, provider: Provider) -> None:
+        """Raises ValueError with the cause."""
+        self._provider = provider
+        self.host = _host(provider.host)
+        self.port = provider.port or DEFAULT_PORTS[provider.scheme]
+        self.implicit_tls = provider.scheme == "smtps"
+        self.requires_tls = provider.scheme != "smtp"
+        self.timeout = provider.timeout
+        data_timeout = provider.timeout if "timeout" in provider.options else DEFAULT_DATA_TIMEOUT
+        self.data_timeout = seconds(provider.options, "data_timeout", data_timeout)
+        self.helo = provider.options.get("helo", "")
+        self.has_login = bool(provider.username)
+        self.plain_token = _base64(f"\0{provider.username}\0{provider.password}")
+        self.login_tokens = (_base64(provider.username), _base64(provider.password))
+        self.secrets = (provider.password, self.plain_token, *self.login_tokens) if self.has_login else ()
+
+        if provider.path.strip("/"):
+            raise ValueError("an SMTP URL takes no path")
+        if bool(provider.username) != bool(provider.password):
+            raise ValueError("a login needs both a user name and a password")
+        if "\0" in provider.username + provider.password:
+            raise ValueError("a login cannot hold a NUL character")
+        if self.helo and not _HELO_NAME.fullmatch(self.helo):
+            raise ValueError("the option helo must be a host name in ASCII")
+        if "ca_file" in provider.options:
+            try:
+                self.tls_context()
+            except (OSError, ValueError) as error:
+                raise ValueError(f"the option ca_file must name a file of PEM certificates ({error})") from None
+
+    def tls_context(self) -> ssl.SSLContext:
+        """Shared by the provider's connections, since loading the system's certificates is slow."""
+        with _contexts_lock:
+            if self._provider not in _contexts:
+                _contexts[self._provider] = ssl.create_default_context(cafile=self._provider.options.get("ca_file"))
+            return _contexts[self._provider]
+
+
+def _host(host: str) -> str:
+    if not host:
+        raise ValueError("the host is missing")
+    try:
+        return str(ipaddress.ip_address(host)) if ":" in host else ascii_domain(host.removesuffix("."))
+    except ValueError:
+        raise ValueError("the host is not a valid name or IP address") from None
+
+
+def _base64(text: str) -> str:
+    return b64encode(text.encode()).decode()

@@ -1,0 +1,126 @@
+"""Opens and ends a conversation with a relay: greeting, TLS, login and QUIT."""
+
+import re
+import socket
+import ssl
+from contextlib import suppress
+
+from transports.smtp.account import Account
+from transports.smtp.wire import ProtocolError, Reply, Wire
+
+QUIT_SECONDS = 0.5
+
+_FULL_HOST_NAME = re.compile(r"[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+")
+
+
+class Unavailable(Exception):
+    """The relay would take no message now."""
+
+
+class Session:
+    """A connection that is ready for MAIL."""
+
+    def __init__(self, account: Account) -> None:
+        """Raises Unavailable, naming the step that failed."""
+        self._account = account
+        self.extensions: dict[str, list[str]] = {}
+        try:
+            self.wire = Wire.connect(account.host, account.port, account.timeout)
+        except OSError as error:
+            raise Unavailable(f"Cannot connect to {account.host}:{account.port}: {describe(error)}") from None
+        try:
+            self._open()
+        except OSError as error:
+            self.wire.close()
+            raise Unavailable(f"{self._step} failed: {describe(error)}") from None
+        limit = "".join(self.extensions.get("SIZE", [])[:1])
+        self.size_limit = int(limit) if limit.isdecimal() and len(limit) < 20 else 0
+
+    def ask(self, command: str) -> Reply:
+        self.wire.write(f"{command}\r\n".encode(), self._account.timeout)
+        return self.wire.read_reply(self._account.timeout)
+
+    def quit(self) -> None:
+        with suppress(OSError):
+            self.wire.write(b"QUIT\r\n", 0)
+            self.wire.read_reply(min(QUIT_SECONDS, self._account.timeout))
+        self.wire.close()
+
+    def _open(self) -> None:
+        account = self._account
+        if account.implicit_tls:
+            self._start_tls()
+        self._step = "The greeting"
+        _expect(220, self.wire.read_reply(account.timeout))
+        self._hello()
+        if not self.wire.encrypted:
+            self._step = "STARTTLS"
+            if "STARTTLS" in self.extensions:
+                _expect(220, self.ask("STARTTLS"))
+                self._start_tls()
+                self._hello()
+            elif account.requires_tls:
+                raise ProtocolError("the server does not offer it")
+            elif account.has_login:
+                raise ProtocolError("the server does not offer it, and a login is never sent unencrypted")
+        if account.has_login:
+            self._log_in()
+
+    def _start_tls(self) -> None:
+        self._step = "TLS"
+        self.wire.start_tls(self._account.tls_context(), self._account.host, self._account.timeout)
+
+    def _hello(self) -> None:
+        self._step = "EHLO"
+        name = self._account.helo or _own_name(self.wire.local_address)
+        self.extensions = {}
+        reply = self.ask(f"EHLO {name}")
+        if reply.code >= 500:
+            try:
+                fallback = self.ask(f"HELO {name}")
+            except OSError:
+                fallback = reply
+            _expect(250, fallback)
+            return
+        _expect(250, reply)
+        for line in reply.lines[1:]:
+            # Old servers write AUTH=LOGIN.
+            if words := line.upper().replace("=", " ").split():
+                self.extensions.setdefault(words[0], []).extend(words[1:])
+
+    def _log_in(self) -> None:
+        self._step = "Login"
+        mechanisms = self.extensions.get("AUTH", [])
+        if "PLAIN" in mechanisms:
+            reply = self.ask(f"AUTH PLAIN {self._account.plain_token}")
+            if reply.code == 334:
+                reply = self.ask(self._account.plain_token)
+        elif "LOGIN" in mechanisms:
+            reply = self.ask("AUTH LOGIN")
+            for token in self._account.login_tokens:
+                _expect(334, reply)
+                reply = self.ask(token)
+        else:
+            raise ProtocolError("the server offers neither AUTH PLAIN nor AUTH LOGIN")
+        _expect(235, reply)
+
+
+def describe(error: OSError) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"the server's certificate is not trusted: {error.verify_message}"
+    if isinstance(error, TimeoutError):
+        return "timed out"
+    return error.strerror or str(error)
+
+
+def _expect(code: int, reply: Reply) -> None:
+    if reply.code != code:
+        raise ProtocolError(str(reply))
+
+
+def _own_name(local_address: str) -> str:
+    # Not getfqdn(), whose DNS look-up can take seconds. RFC 5321 allows an address where there is no full name.
+    name = socket.gethostname()
+    if _FULL_HOST_NAME.fullmatch(name):
+        return name
+    return f"[IPv6:{local_address.partition('%')[0]}]" if ":" in local_address else f"[{local_address}]"

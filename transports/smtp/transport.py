@@ -1,0 +1,200 @@
+"""Sends one message over a kept SMTP connection, and turns what happened into a verdict."""
+
+import re
+from contextlib import suppress
+
+from django.conf import settings
+
+from transports.addresses import wire_address
+from transports.base import Message, Provider, Result, Transport, Verdict
+from transports.details import clean_detail
+from transports.mime import MimeBuilder
+from transports.smtp.account import Account
+from transports.smtp.session import Session, Unavailable, describe
+from transports.smtp.wire import Reply
+
+LAST_WORDS_SECONDS = 0.1
+
+_NOT_SENT = "The connection failed before the message was sent"
+_UTF8_PARAMETERS = " BODY=8BITMIME SMTPUTF8"
+_TOO_MANY_RECIPIENTS = re.compile(r"[45]52 (?:[45]\.5\.3\b|.*too many recipients)", re.IGNORECASE)
+
+
+class _NotStarted(Exception):
+    """MAIL was not accepted, so nothing was sent. `verdict` holds only if the relay proves to be working."""
+
+    def __init__(self, detail: str, verdict: Verdict) -> None:
+        super().__init__(detail)
+        self.verdict = verdict
+
+
+class SmtpTransport(Transport):
+    channels = frozenset({"email"})
+    option_names = frozenset({"ca_file", "data_timeout", "from", "helo"})
+
+    def __init__(self, provider: Provider) -> None:
+        super().__init__(provider)
+        self._account = Account(provider)
+        try:
+            self._builder = MimeBuilder(provider.options.get("from", settings.DEFAULT_FROM_EMAIL))
+        except ValueError as error:
+            source = "the option from" if "from" in provider.options else "DEFAULT_FROM_EMAIL"
+            raise ValueError(f"{source} must be one address, or Name <address>: {error}") from None
+        sender = self._builder.sender
+        self._plain_mail = f"MAIL FROM:<{sender}>{'' if sender.isascii() else _UTF8_PARAMETERS}"
+        self._session: Session | None = None
+
+    def send(self, message: Message) -> Result:
+        try:
+            recipient = wire_address(message.to)
+        except ValueError as error:
+            return self._result(Verdict.REJECTED, f"The address cannot be used: {error}")
+        try:
+            content = self._builder.build(message, recipient)
+        except ValueError as error:
+            return self._result(Verdict.REJECTED, f"The message cannot be built: {error}")
+        try:
+            if self._session:
+                # Relays end idle connections and limit the messages on each, so a kept one proves nothing.
+                with suppress(_NotStarted, Unavailable):
+                    return self._transact(self._session, recipient, content)
+            try:
+                return self._transact(self._connect(), recipient, content)
+            except _NotStarted as refusal:
+                self._check_sender()
+                return self._result(refusal.verdict, str(refusal))
+        except Unavailable as error:
+            self.close()
+            return self._result(Verdict.BROKEN, str(error))
+
+    def close(self) -> None:
+        session, self._session = self._session, None
+        if session:
+            session.quit()
+
+    def _drop(self) -> None:
+        session, self._session = self._session, None
+        if session:
+            session.wire.close()
+
+    def _connect(self) -> Session:
+        self._session = Session(self._account)
+        if not self._builder.sender.isascii() and "SMTPUTF8" not in self._session.extensions:
+            raise Unavailable("The sender's address is not ASCII, and the server does not offer SMTPUTF8")
+        return self._session
+
+    def _check_sender(self) -> None:
+        """Raise Unavailable if MAIL also fails with nothing of a message in it or behind it.
+
+        Its parameters may have been the cause, or the pipelined RCPT: a server that drops the connection over a
+        recipient may never flush its reply to MAIL. One such message must not hold up all the others.
+        """
+        session = self._connect()
+        try:
+            reply = session.ask(self._plain_mail)
+        except OSError as error:
+            self._drop()
+            raise Unavailable(f"MAIL FROM failed: {describe(error)}") from None
+        if not reply.ok:
+            raise Unavailable(f"MAIL FROM failed: {reply}")
+        self._reset(session)
+
+    def _transact(self, session: Session, recipient: str, content: bytes) -> Result:
+        mail = self._plain_mail
+        if not recipient.isascii() and self._builder.sender.isascii():
+            if "SMTPUTF8" not in session.extensions:
+                detail = "The address is not ASCII before the @, and the server does not offer SMTPUTF8"
+                return self._result(Verdict.REJECTED, detail)
+            mail += _UTF8_PARAMETERS
+        if 0 < session.size_limit < len(content):
+            # The server then refuses in its own words, before the body is sent.
+            mail += f" SIZE={len(content)}"
+        rcpt = f"RCPT TO:<{recipient}>"
+        pipelined = "PIPELINING" in session.extensions
+        self._begin(session, f"{mail}\r\n{rcpt}\r\nDATA" if pipelined else mail)
+        try:
+            reply = session.wire.read_reply(self._account.timeout) if pipelined else session.ask(rcpt)
+            if not reply.ok:
+                return self._refused(session, reply, data_pending=pipelined)
+            reply = session.wire.read_reply(self._account.timeout) if pipelined else session.ask("DATA")
+        except OSError as error:
+            self._drop()
+            return self._result(Verdict.RETRY, f"{_NOT_SENT}: {describe(error)}")
+        if reply.code != 354:
+            return self._refused(session, reply)
+        return self._send_body(session, content)
+
+    def _begin(self, session: Session, commands: str) -> None:
+        try:
+            reply = session.ask(commands)
+        except OSError as error:
+            self._drop()
+            raise _NotStarted(f"{_NOT_SENT}: {describe(error)}", Verdict.RETRY) from None
+        if not reply.ok:
+            self._drop()
+            if commands.partition("\r\n")[0] == self._plain_mail:
+                raise Unavailable(f"MAIL FROM failed: {reply}")
+            raise _NotStarted(str(reply), _verdict(reply))
+
+    def _send_body(self, session: Session, content: bytes) -> Result:
+        try:
+            session.wire.write(content.replace(b"\n.", b"\n..") + b".\r\n", self._account.timeout)
+        except OSError as error:
+            return self._cut_short(session, error)
+        try:
+            reply = session.wire.read_reply(self._account.data_timeout)
+        except OSError as error:
+            self._drop()
+            return self._result(Verdict.UNKNOWN, f"No reply came after the message was sent: {describe(error)}")
+        if reply.ok:
+            if session.wire.has_unread:
+                self._drop()  # It would be taken for the next message's reply.
+            return self._result(Verdict.ACCEPTED, str(reply))
+        if reply.code < 400:
+            self._drop()
+            return self._result(Verdict.UNKNOWN, f"An unexpected reply came after the message was sent: {reply}")
+        self._recover(session, reply)
+        return self._result(_verdict(reply), str(reply))
+
+    def _cut_short(self, session: Session, error: OSError) -> Result:
+        """The final dot never left. A server that hangs up on a large message may have said why."""
+        result = self._result(Verdict.RETRY, f"The connection failed while the message was sent: {describe(error)}")
+        with suppress(OSError):
+            reply = session.wire.read_reply(LAST_WORDS_SECONDS)
+            if reply.code >= 400:
+                result = self._result(_verdict(reply), str(reply))
+        self._drop()
+        return result
+
+    def _refused(self, session: Session, reply: Reply, data_pending: bool = False) -> Result:
+        """The verdict on a refusal of RCPT or DATA."""
+        if reply.code == 530:
+            self._drop()
+            # After a login over TLS there is nothing more to ask of us, so it can only be about this recipient.
+            return self._result(Verdict.RETRY if self._account.has_login else Verdict.BROKEN, str(reply))
+        self._recover(session, reply, data_pending)
+        return self._result(_verdict(reply), str(reply))
+
+    def _recover(self, session: Session, refusal: Reply, data_pending: bool = False) -> None:
+        # With one recipient to a message, "too many" is a limit on the connection.
+        if refusal.code < 400 or refusal.code == 421 or _TOO_MANY_RECIPIENTS.match(str(refusal)):
+            self._drop()
+        else:
+            self._reset(session, data_pending)
+
+    def _reset(self, session: Session, data_pending: bool = False) -> None:
+        """Leave the connection ready for the next message, or closed."""
+        with suppress(OSError):
+            if data_pending and session.wire.read_reply(self._account.timeout).code == 354:
+                session.ask(".")
+            if session.ask("RSET").ok and not session.wire.has_unread:
+                return
+        self._drop()
+
+    def _result(self, verdict: Verdict, detail: str) -> Result:
+        return Result(verdict, clean_detail(detail, self._account.secrets))
+
+
+def _verdict(refusal: Reply) -> Verdict:
+    permanent = refusal.code >= 500 and not _TOO_MANY_RECIPIENTS.match(str(refusal))
+    return Verdict.REJECTED if permanent else Verdict.RETRY
