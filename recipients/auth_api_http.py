@@ -2,12 +2,12 @@
 
 import json
 import random
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import cached_property
+from time import sleep
 from typing import Any
 
 import requests
@@ -50,12 +50,11 @@ class _Reply:
 class AuthApiHttp:
     """Safe to share between threads: it holds a connection pool, and no session or cookies."""
 
-    def __init__(self, url: str, token: str, *, timeout: float, retry_base: float, attempts: int = ATTEMPTS) -> None:
+    def __init__(self, url: str, token: str, *, timeout: float, retry_base: float) -> None:
         self._url = url.rstrip("/")
         self._token = token
         self._timeout = timeout
         self._first_pause = min(MAX_FIRST_PAUSE_SECONDS, retry_base / 10)
-        self._attempts = attempts
         # Not a Session: even told to follow no redirect, it reads a redirect's body without a limit.
         self._adapter = DeadlineAdapter(pool_maxsize=KEPT_CONNECTIONS)
 
@@ -66,9 +65,9 @@ class AuthApiHttp:
             try:
                 return self._call_once(method, path, query, body)
             except (RefusedError, UnreachableError) as error:
-                if attempt >= self._attempts or not _may_pass_soon(error):
+                if attempt >= ATTEMPTS or not _may_pass_soon(error):
                     raise
-                time.sleep(error.retry_after + self._first_pause * 2 ** (attempt - 1) * random.uniform(0.5, 1))
+                sleep(error.retry_after + self._first_pause * 2 ** (attempt - 1) * random.uniform(0.5, 1))
                 attempt += 1
 
     def _call_once(self, method: str, path: str, query: Query, body: object) -> dict[str, Any]:
