@@ -65,19 +65,15 @@ class MimeBuilder:
         data = content.encode(errors="replace")
         if b"\r" in data:
             data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        lines = data.split(b"\n")
-        data = b"\r\n".join(lines)
-        # A line must stay short enough even when SMTP doubles its leading dot.
-        if (
-            content.isascii()
-            and max(map(len, lines)) < MAX_LINE
-            and not data.translate(None, _SEVEN_BIT)
-            and self._boundary not in data
-        ):
-            encoding = b"7bit"
-        else:
-            encoding, data = b"base64", _base64_lines(data)
-        return _PART % (subtype, encoding, data)
+        canonical = data.replace(b"\n", b"\r\n")
+        if content.isascii() and _is_seven_bit(data) and self._boundary not in data:
+            return _PART % (subtype, b"7bit", canonical)
+        return _PART % (subtype, b"base64", _base64_lines(canonical))
+
+
+def _is_seven_bit(data: bytes) -> bool:
+    # Below the limit, not at it: SMTP may double a line's leading dot.
+    return not data.translate(None, _SEVEN_BIT) and max(map(len, data.split(b"\n"))) < MAX_LINE
 
 
 def _base64_lines(data: bytes) -> bytes:

@@ -210,6 +210,8 @@ class Relay:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
+        self._sessions.clear()
+        self._notify()
 
 
 class _Session(SMTP):
@@ -232,6 +234,7 @@ class _Session(SMTP):
     def connection_made(self, transport):
         super().connection_made(transport)
         if self not in self.relay._sessions:  # STARTTLS calls this a second time.
+            self._first_transport = transport
             self.relay._sessions.add(self)
             self.relay.connections += 1
             self.relay._notify()
@@ -242,8 +245,7 @@ class _Session(SMTP):
         self.relay._notify()
 
     def cut(self):
-        if self.transport is not None:
-            self.transport.abort()
+        self._first_transport.abort()  # Aborting the TLS one above it does nothing during the handshake.
 
     async def _handle_client(self):
         if not self.relay.greets:
