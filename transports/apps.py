@@ -10,4 +10,4 @@ class TransportsConfig(AppConfig):
     name = "transports"
 
     def ready(self) -> None:
-        checks.register(check_provider_urls)
+        checks.register(check_provider_urls, "providers")

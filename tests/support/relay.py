@@ -33,6 +33,7 @@ import ssl
 import tempfile
 import threading
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
@@ -249,7 +250,8 @@ class _Session(SMTP):
 
     async def _handle_client(self):
         if not self.relay.greets:
-            await self._act(HANG)
+            with closing(self.transport):
+                await self._act(HANG)
         await super()._handle_client()
 
     async def _act(self, answer):

@@ -116,7 +116,7 @@ def test_a_bad_default_sender_is_named(email_providers, settings, sender):
 
 def test_the_system_check_reports_each_bad_setting_with_a_hint(settings):
     settings.PROVIDER_URLS = {"email": "nonsense", "sms": GOOD, "push": "capture://"}
-    email, sms = (error for error in checks.run_checks() if error.id == "transports.E001")
+    email, sms = checks.run_checks(tags=["providers"])
     assert email.msg.startswith("EMAIL_URL: ")
     assert sms.msg == "SMS_URL: smtp:// cannot send on the channel sms."
     assert "docs/providers.md" in email.hint
