@@ -21,7 +21,7 @@ lint: install-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	@echo mypy; $(ISOLATED) $(BIN)/python -m mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 	@echo migration drift; $(ISOLATED) $(BIN)/python manage.py makemigrations --check --dry-run
 
 format: install-dev
