@@ -1,0 +1,41 @@
+"""The admin page for tasks."""
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.html import format_html
+from unfold.decorators import action
+
+from notify_project.admin_tools import RecordAdmin, badge, report_retried
+from task_queue.enqueueing import retry_failed
+from task_queue.models import Task
+
+
+@admin.register(Task)
+class TaskAdmin(RecordAdmin):
+    list_display = ["__str__", "status", "rank", "attempts", "due_at", "last_error"]
+    list_filter = ["state", "rank"]
+    search_fields = ["name"]
+    ordering = ["-id"]
+    actions = ["retry"]
+    fields = ["name", "status", "payload", "rank", "attempts", "rescues", "due_at", "finished_at", "traceback"]
+    readonly_fields = ["status", "traceback"]
+    change_form_outer_before_template = "admin/notify/task_panel.html"
+
+    @admin.display(description="state", ordering="state")
+    def status(self, task: Task) -> str:
+        return badge(task.state)
+
+    @admin.display(description="error")
+    def last_error(self, task: Task) -> str:
+        return task.error.strip().rpartition("\n")[2][:120]
+
+    @admin.display(description="error")
+    def traceback(self, task: Task) -> str:
+        return format_html('<pre class="notify-text">{}</pre>', task.error) if task.error else "-"
+
+    @action(description="Retry the selected failed tasks", permissions=["operate"])
+    def retry(self, request: HttpRequest, queryset: QuerySet[Task]) -> None:
+        for task in queryset.filter(state=Task.State.FAILED):
+            self.log_change(request, task, "Retried.")
+        report_retried(request, retry_failed(queryset))

@@ -1,0 +1,16 @@
+"""The time, by PostgreSQL's clock. Everything reads the SQL function `queue_now()`, which tests replace."""
+
+from datetime import datetime
+
+from django.db import models
+
+from task_queue import db
+
+
+class QueueNow(models.Func):
+    template = "queue_now()"
+    output_field = models.DateTimeField()
+
+
+def now() -> datetime:
+    return db.value("SELECT queue_now()")

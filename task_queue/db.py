@@ -1,0 +1,92 @@
+"""Runs plain SQL, and keeps a background thread going when the database goes away."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from django.conf import settings
+from django.db import InterfaceError, OperationalError, connection, transaction
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+DATABASE_AWAY = (OperationalError, InterfaceError)
+RECONNECT_SECONDS = 0.5
+
+# A queue table goes from empty to a million rows and back between two ANALYZE runs, so its statistics mislead the
+# planner. Put this before a statement that must use its index. SET LOCAL ends with the statement's transaction.
+BY_INDEX = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off;"
+
+
+def rows(sql: str, **params: Any) -> list[tuple[Any, ...]]:
+    with connection.cursor() as cursor:
+        cursor.execute(sql, params)
+        return cursor.fetchall()
+
+
+def value(sql: str, **params: Any) -> Any:
+    return rows(sql, **params)[0][0]
+
+
+def execute(sql: str, **params: Any) -> int:
+    with connection.cursor() as cursor:
+        cursor.execute(sql, params)
+        return cursor.rowcount
+
+
+def storable(text: str, limit: int = 2000) -> str:
+    """Outside text, cut to size and rid of what PostgreSQL's text type refuses."""
+    return text[:limit].replace("\0", "").encode(errors="replace").decode()
+
+
+@contextmanager
+def watched_transaction() -> Iterator[None]:
+    """A transaction that PostgreSQL ends if this process freezes inside it, so that its locks hold nobody up."""
+    with transaction.atomic():
+        milliseconds = int(max(settings.LEASE_SECONDS, 5) * 1000)
+        execute("SET LOCAL idle_in_transaction_session_timeout = %(ms)s", ms=milliseconds)
+        yield
+
+
+def persist(write: Callable[[], T]) -> T:
+    """Call `write` until the database takes it. It must be safe to repeat: a lost reply may hide a commit."""
+    while True:
+        try:
+            return write()
+        except DATABASE_AWAY as error:
+            recover(error)
+            time.sleep(RECONNECT_SECONDS)
+
+
+def keep_running(step: Callable[[], object], stop: threading.Event) -> None:
+    """Call `step` again and again until `stop` is set, whatever it raises."""
+    while not stop.is_set():
+        try:
+            step()
+        except Exception as error:
+            recover(error)
+            stop.wait(RECONNECT_SECONDS)
+    connection.close()
+
+
+def start_thread(name: str, step: Callable[[], object], stop: threading.Event) -> threading.Thread:
+    thread = threading.Thread(target=keep_running, args=(step, stop), name=name, daemon=True)
+    thread.start()
+    return thread
+
+
+_quiet_until = 0.0
+
+
+def recover(error: Exception) -> None:
+    """Log the error and drop this thread's connection, so that its next statement opens a new one."""
+    global _quiet_until
+    if not isinstance(error, DATABASE_AWAY):
+        logger.error("Unexpected error; carrying on", exc_info=error)
+    elif time.monotonic() >= _quiet_until:
+        _quiet_until = time.monotonic() + 5  # Every thread meets the same outage twice a second.
+        logger.warning("The database is not answering; trying again: %s", str(error).strip().partition("\n")[0])
+    connection.close()

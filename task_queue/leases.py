@@ -1,0 +1,92 @@
+"""Leases on the rows of a queue table: renewing those that this process holds, and rescuing those that ran out."""
+
+import logging
+import threading
+import time
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from django.conf import settings
+
+from task_queue import db, sql, wakeup
+
+logger = logging.getLogger(__name__)
+
+SUSPECT_AFTER = 2  # A row rescued this often may be what kills workers, and is run alone.
+MAX_CRASHES = 3  # It fails once this many workers have died running it alone.
+CRASHED = f"The worker stopped each of the {MAX_CRASHES} times that it ran this alone."
+
+
+@dataclass(slots=True, eq=False)
+class Lease:
+    id: int
+    number: int
+    # By this process's monotonic clock, read before the statement that set the expiry: so it runs out here first.
+    granted_at: float
+
+    @property
+    def is_live(self) -> bool:
+        return time.monotonic() - self.granted_at < settings.LEASE_SECONDS
+
+
+def fence(leases: Collection[Lease]) -> dict[str, list[int]]:
+    """The parameters by which a statement touches only rows still held under these leases."""
+    return {"ids": [lease.id for lease in leases], "leases": [lease.number for lease in leases]}
+
+
+class LeaseKeeper:
+    def __init__(self, table: str, claimed_state: str, topic: str) -> None:
+        self._names = {"table": table, "claimed": claimed_state}
+        self._topic = topic
+        self._held: set[Lease] = set()
+        self._lock = threading.Lock()
+
+    def hold(self, leases: Iterable[Lease]) -> None:
+        with self._lock:
+            self._held.update(leases)
+
+    def drop(self, leases: Iterable[Lease]) -> None:
+        with self._lock:
+            self._held.difference_update(leases)
+
+    def renew(self) -> int:
+        started = time.monotonic()
+        with self._lock:
+            ageing = [lease for lease in self._held if started - lease.granted_at > settings.LEASE_SECONDS / 4]
+        if not ageing:
+            return 0
+        renewed = set(db.rows(sql.RENEW.format(**self._names), seconds=settings.LEASE_SECONDS, **fence(ageing)))
+        for lease in ageing:
+            if (lease.id, lease.number) in renewed:
+                lease.granted_at = started
+        return len(renewed)
+
+    def release(self, leases: Collection[Lease]) -> None:
+        """Hand rows back untouched, for any worker to take at once."""
+        self.drop(leases)
+        if leases and db.execute(sql.RELEASE.format(**self._names), **fence(leases)):
+            wakeup.wake(self._topic)
+
+    def release_all(self) -> None:
+        with self._lock:
+            held = list(self._held)
+        self.release(held)
+
+    def rescue_expired(self) -> int:
+        rescued = db.execute(sql.RESCUE.format(**self._names))
+        if rescued:
+            logger.warning("Rescued %d rows of %s whose worker stopped answering", rescued, self._names["table"])
+            wakeup.wake(self._topic)
+        return rescued
+
+    def blame(self, lease: Lease, crashes: int) -> bool:
+        """Record that this row is about to run alone. False if the lease is lost."""
+        return bool(db.execute(sql.BLAME.format(**self._names), id=lease.id, lease=lease.number, crashes=crashes + 1))
+
+
+def tend(keepers: Iterable[LeaseKeeper], stop: threading.Event) -> None:
+    """One round of a worker's lease thread. Renewal comes first, so that it never rescues its own rows."""
+    for keeper in keepers:
+        keeper.renew()
+        keeper.rescue_expired()
+    stop.wait(min(settings.LEASE_SECONDS / 6, settings.POLL_SECONDS))

@@ -1,0 +1,89 @@
+from django.db import migrations, models
+
+import task_queue.clock
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = []
+
+    operations = [
+        migrations.RunSQL(
+            "CREATE FUNCTION queue_now() RETURNS timestamptz LANGUAGE sql STABLE AS 'SELECT statement_timestamp()'",
+            "DROP FUNCTION queue_now()",
+        ),
+        migrations.CreateModel(
+            name="Task",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "rank",
+                    models.SmallIntegerField(
+                        choices=[(0, "High"), (1, "Normal"), (2, "Low")], db_default=1, verbose_name="priority"
+                    ),
+                ),
+                ("due_at", models.DateTimeField(db_default=task_queue.clock.QueueNow())),
+                ("attempts", models.SmallIntegerField(db_default=0)),
+                ("lease", models.IntegerField(db_default=0, help_text="Rises with each claim. Every write names it.")),
+                ("lease_expires_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "rescues",
+                    models.SmallIntegerField(db_default=0, help_text="How often a worker stopped while it held this."),
+                ),
+                (
+                    "crashes",
+                    models.SmallIntegerField(
+                        db_default=0, help_text="How often a worker stopped while running only this."
+                    ),
+                ),
+                ("created_at", models.DateTimeField(db_default=task_queue.clock.QueueNow())),
+                ("finished_at", models.DateTimeField(blank=True, null=True)),
+                ("name", models.CharField(max_length=200)),
+                ("payload", models.JSONField()),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("waiting", "Waiting"),
+                            ("running", "Running"),
+                            ("done", "Done"),
+                            ("failed", "Failed"),
+                        ],
+                        db_default="waiting",
+                        max_length=10,
+                    ),
+                ),
+                ("error", models.TextField(blank=True, db_default="")),
+            ],
+            options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("state", "waiting")), fields=["rank", "due_at"], name="task_waiting"
+                    ),
+                    models.Index(
+                        condition=models.Q(("state", "running")), fields=["lease_expires_at"], name="task_running"
+                    ),
+                ],
+                "constraints": [
+                    models.CheckConstraint(
+                        condition=models.Q(
+                            models.Q(
+                                ("finished_at__isnull", True), ("lease_expires_at__isnull", True), ("state", "waiting")
+                            ),
+                            models.Q(
+                                ("finished_at__isnull", True), ("lease_expires_at__isnull", False), ("state", "running")
+                            ),
+                            models.Q(
+                                ("finished_at__isnull", False),
+                                ("lease_expires_at__isnull", True),
+                                ("state__in", ["done", "failed"]),
+                            ),
+                            _connector="OR",
+                        ),
+                        name="task_state_fits_times",
+                    )
+                ],
+            },
+        ),
+    ]

@@ -1,0 +1,103 @@
+"""The queue's SQL. Statements with {table} serve every queue table; {claimed} is its name for the claimed state."""
+
+from task_queue.db import BY_INDEX
+
+_LEASES = "unnest(%(ids)s::bigint[], %(leases)s::int[]) AS mine (id, lease)"
+
+# SKIP LOCKED, since a locked row is being finished, and waiting for it could deadlock with that statement.
+RENEW = f"""{BY_INDEX}
+UPDATE {{table}} SET lease_expires_at = queue_now() + make_interval(secs => %(seconds)s)
+WHERE id = ANY(ARRAY(
+    SELECT q.id FROM {_LEASES} JOIN {{table}} q USING (id, lease)
+    WHERE q.lease_expires_at IS NOT NULL
+    FOR UPDATE OF q SKIP LOCKED))
+RETURNING id, lease
+"""
+
+RELEASE = f"""{BY_INDEX}
+UPDATE {{table}} q SET state = 'waiting', lease_expires_at = NULL
+FROM {_LEASES}
+WHERE q.id = mine.id AND q.lease = mine.lease AND q.lease_expires_at IS NOT NULL
+"""
+
+# A transactional task's row is locked for as long as its handler lives, so this passes it by.
+RESCUE = f"""{BY_INDEX}
+UPDATE {{table}} SET state = 'waiting', lease_expires_at = NULL, rescues = least(rescues + 1, 10000)
+WHERE id = ANY(ARRAY(
+    SELECT id FROM {{table}} WHERE state = '{{claimed}}' AND lease_expires_at < queue_now()
+    LIMIT 5000 FOR UPDATE SKIP LOCKED))
+"""
+
+# Written before a suspect runs, since a crash writes nothing. Whatever records its result takes it back.
+BLAME = """
+UPDATE {table} SET crashes = %(crashes)s
+WHERE id = %(id)s AND lease = %(lease)s AND lease_expires_at IS NOT NULL
+"""
+
+WAKE = "SELECT pg_notify(%(topic)s, '')"
+
+ENQUEUE = """
+INSERT INTO task_queue_task (name, payload, rank, due_at)
+SELECT name, payload::jsonb, %(rank)s, coalesce(%(run_at)s, queue_now()) + %(delay)s
+FROM unnest(%(names)s::text[], %(payloads)s::text[]) AS new (name, payload)
+RETURNING id
+"""
+
+_CLAIM = """
+UPDATE task_queue_task SET state = 'running', lease = lease + 1,
+    lease_expires_at = queue_now() + make_interval(
+        secs => CASE WHEN name = ANY(%(transactional)s::text[]) THEN %(lock_seconds)s ELSE %(lease_seconds)s END)
+WHERE id = ANY(ARRAY({choice}))
+RETURNING id, lease, name, payload::text, rank, attempts, rescues, crashes
+"""
+
+# One index descent per priority: a single scan in (rank, due_at) order would wade through every delayed task.
+CLAIM_NEXT = BY_INDEX + _CLAIM.format(
+    choice="""
+    SELECT id FROM unnest(%(ranks)s::smallint[]) AS wanted (rank), LATERAL (
+        SELECT id FROM task_queue_task WHERE state = 'waiting' AND rank = wanted.rank AND due_at <= queue_now()
+        ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED) AS due
+    LIMIT 1"""
+)
+
+CLAIM_MORE = BY_INDEX + _CLAIM.format(
+    choice="""
+    SELECT id FROM (
+        SELECT id, name, rescues FROM task_queue_task
+        WHERE state = 'waiting' AND rank = %(rank)s AND due_at <= queue_now()
+        ORDER BY due_at LIMIT %(limit)s FOR UPDATE SKIP LOCKED) AS due
+    WHERE name = %(name)s AND rescues < %(suspect_after)s"""
+)
+
+LOCK = f"""
+SELECT q.id FROM {_LEASES} JOIN task_queue_task q USING (id, lease)
+WHERE q.lease_expires_at IS NOT NULL
+FOR UPDATE OF q
+"""
+
+FINISH = f"""{BY_INDEX}
+UPDATE task_queue_task q
+SET state = 'done', attempts = attempts + 1, crashes = 0, error = '', lease_expires_at = NULL, finished_at = queue_now()
+FROM {_LEASES}
+WHERE q.id = mine.id AND q.lease = mine.lease AND q.lease_expires_at IS NOT NULL
+"""
+
+RETRY_LATER = """
+UPDATE task_queue_task
+SET state = 'waiting', attempts = attempts + 1, crashes = 0, error = %(error)s, lease_expires_at = NULL,
+    due_at = queue_now() + make_interval(secs => %(pause)s)
+WHERE id = %(id)s AND lease = %(lease)s AND lease_expires_at IS NOT NULL
+"""
+
+GIVE_UP = """
+UPDATE task_queue_task
+SET state = 'failed', attempts = attempts + %(spent)s, error = %(error)s, lease_expires_at = NULL,
+    finished_at = queue_now()
+WHERE id = %(id)s AND lease = %(lease)s AND lease_expires_at IS NOT NULL
+"""
+
+# A condition, so that the worker can ask it of all queue tables in one snapshot.
+ANY_DUE_OR_RUNNING = """(
+    EXISTS (SELECT FROM task_queue_task WHERE state = 'running')
+    OR EXISTS (SELECT FROM task_queue_task WHERE state = 'waiting' AND rank IN (0, 1, 2) AND due_at <= queue_now()))
+"""

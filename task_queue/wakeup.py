@@ -1,0 +1,39 @@
+"""LISTEN and NOTIFY. A wake-up is only a hint: whoever waits for one also polls."""
+
+import select
+from collections.abc import Callable, Mapping
+
+from django.db import connection
+
+from task_queue import db, sql
+
+TASKS = "notify_tasks"
+
+
+def wake(topic: str) -> None:
+    """Wake the workers when the caller's transaction commits. PostgreSQL folds a transaction's repeats into one."""
+    db.execute(sql.WAKE, topic=topic)
+
+
+class Listener:
+    """Calls a function for each wake-up. `step` belongs on a thread of its own, whose connection it uses."""
+
+    def __init__(self, callbacks: Mapping[str, Callable[[], None]]) -> None:
+        self._callbacks = callbacks
+        self._listening_on: object = None
+
+    def step(self) -> None:
+        connection.ensure_connection()
+        raw = connection.connection
+        if raw is not self._listening_on:
+            db.execute("; ".join(f"LISTEN {topic}" for topic in self._callbacks))
+            self._listening_on = raw
+            for callback in self._callbacks.values():  # Whatever was announced while nobody listened.
+                callback()
+        if raw.notifies or select.select([raw], [], [], 0.2)[0]:
+            with connection.wrap_database_errors:
+                raw.poll()
+            topics = {notice.channel for notice in raw.notifies}
+            raw.notifies.clear()
+            for topic in topics:
+                self._callbacks[topic]()
