@@ -1,5 +1,88 @@
 """Settings of the REST API, its schema and the admin's look."""
 
-REST_FRAMEWORK: dict[str, object] = {}
-SPECTACULAR_SETTINGS: dict[str, object] = {}
-UNFOLD: dict[str, object] = {}
+from typing import Any
+
+from django.http import HttpRequest
+from django.templatetags.static import static
+from django.urls import reverse_lazy
+
+__all__ = ["REST_FRAMEWORK", "SPECTACULAR_SETTINGS", "UNFOLD"]
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["notification_api.tokens.BearerAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["notification_api.tokens.HasToken"],
+    "DEFAULT_PARSER_CLASSES": ["notification_api.parsing.JsonParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PAGINATION_CLASS": "notification_api.paging.CursorPages",
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "notification_api.errors.answer_error",
+    "URL_FORMAT_OVERRIDE": None,
+    "TEST_REQUEST_DEFAULT_FORMAT": "json",
+}
+
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Notify",
+    "VERSION": "1",
+    "DESCRIPTION": "Mailings, templates and the Notification API.",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "COMPONENT_SPLIT_REQUEST": True,
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_AUTHENTICATION": [
+        "notification_api.tokens.BearerAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "SERVE_PERMISSIONS": ["notification_api.tokens.HasTokenOrIsStaff"],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "ENUM_NAME_OVERRIDES": {
+        "MailingStatus": "mailings.models.Mailing.Status",
+        "RunStatus": "notification_api.models.Run.Status",
+    },
+}
+
+
+def _page(title: str, icon: str, model: str) -> dict[str, Any]:
+    app, name = model.split(".")
+
+    def may_see(request: HttpRequest) -> bool:
+        return any(request.user.has_perm(f"{app}.{verb}_{name}") for verb in ("view", "change"))
+
+    return {"title": title, "icon": icon, "link": reverse_lazy(f"admin:{app}_{name}_changelist"), "permission": may_see}
+
+
+_NAVIGATION = {
+    "Write": [
+        _page("Mailings", "campaign", "mailings.mailing"),
+        _page("Templates", "article", "mailings.template"),
+    ],
+    "Follow": [
+        _page("Runs", "monitoring", "notification_api.run"),
+        _page("Deliveries", "mail", "notification_api.delivery"),
+        _page("Captured messages", "inbox", "transports.capturedmessage"),
+    ],
+    "Recipients": [
+        _page("Contacts", "contacts", "recipients.contact"),
+        _page("Categories", "label", "recipients.category"),
+    ],
+    "Operate": [
+        _page("Provider health", "cardiology", "transports.providerhealth"),
+        _page("Tasks", "checklist", "task_queue.task"),
+        _page("API tokens", "key", "notification_api.apitoken"),
+        {"title": "API reference", "icon": "api", "link": reverse_lazy("api-docs")},
+        _page("Staff", "person", "auth.user"),
+        _page("Groups", "group", "auth.group"),
+    ],
+}
+
+UNFOLD = {
+    "SITE_TITLE": "Notify",
+    "SITE_HEADER": "Notify",
+    "SITE_SYMBOL": "send",
+    "SITE_URL": None,
+    "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": lambda request: static("notify/icon.svg")}],
+    "ENVIRONMENT": "notify_project.dashboard.environment_badge",
+    "DASHBOARD_CALLBACK": "notify_project.dashboard.add_dashboard",
+    "STYLES": [lambda request: static("notify/admin.css")],
+    "SCRIPTS": [lambda request: static("notify/admin.js")],
+    "SIDEBAR": {"navigation": [{"title": title, "items": items} for title, items in _NAVIGATION.items()]},
+}

@@ -1,0 +1,130 @@
+"""Accepts chunks, from the HTTP route and from the scheduler alike, and starts a run when it has them all."""
+
+import functools
+import hashlib
+import json
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import transaction
+
+from mailings.models import Template
+from notification_api import runs, sql
+from notification_api.models import Run
+from task_queue import db, wakeup
+from task_queue.clock import QueueNow
+from task_queue.models import Priority
+
+MAX_USER_IDS = 100_000
+
+
+class ChunkConflict(Exception):
+    """The chunk contradicts what its run already holds. Nothing was stored."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What every chunk of a run says alike."""
+
+    mailing_id: uuid.UUID
+    total_chunk: int
+    title: str
+    is_promo: bool
+    priority: str
+    template: Template
+    context: dict[str, Any]
+    run_id: str | None = None
+
+    @functools.cached_property
+    def shared(self) -> dict[str, str]:
+        """Each shared field as a digest. The run's own columns will not do: jsonb respells numbers."""
+        fields = {
+            "total_chunk": self.total_chunk,
+            "title": self.title,
+            "is_promo": self.is_promo,
+            "priority": self.priority,
+            "template": str(self.template.pk),
+            "context": self.context,
+        }
+        return {name: _digest(json.dumps(value, sort_keys=True))[:16] for name, value in fields.items()}
+
+
+@dataclass(frozen=True)
+class Accepted:
+    run: Run
+    is_new: bool
+
+
+def accept_chunk(terms: Terms, chunk_id: int, user_ids: Sequence[str], recipients: int | None = None) -> Accepted:
+    """Store one chunk of normalised ids. A caller who has counted the run's distinct users passes `recipients`."""
+    digest = _digest("\0".join(user_ids))
+    with transaction.atomic(savepoint=False):
+        db.execute(sql.LOCK_MAILING, mailing_id=terms.mailing_id)
+        run = _find_run(terms) or open_run(terms)
+        problem = _disagreement(run, terms)
+        if problem is None:
+            chunk = {"run": run.pk, "number": chunk_id, "size": len(user_ids), "digest": digest}
+            if db.execute(sql.INSERT_CHUNK, user_ids=_array_literal(user_ids), **chunk):
+                if db.value(sql.HAS_ALL_CHUNKS, run=run.pk, total=run.total_chunk):
+                    _start(run, recipients)
+                return Accepted(run, is_new=True)
+            if run.chunks.filter(number=chunk_id, digest=digest).exists():
+                return Accepted(run, is_new=False)
+            problem = f"Chunk {chunk_id} of this run has already arrived, with other user_ids."
+    if terms.run_id is None:
+        problem += " If this is a new occurrence of the mailing, give it a run_id."
+    raise ChunkConflict(problem)
+
+
+def open_run(terms: Terms) -> Run:
+    return Run.objects.create(
+        mailing_id=terms.mailing_id,
+        name=terms.run_id or str(uuid.uuid4()),
+        is_named=terms.run_id is not None,
+        title=terms.title,
+        is_promo=terms.is_promo,
+        rank=Priority(terms.priority).rank,
+        template_version=terms.template.current_version(),
+        context=terms.context,
+        terms=terms.shared,
+        total_chunk=terms.total_chunk,
+    )
+
+
+def _find_run(terms: Terms) -> Run | None:
+    candidates = Run.objects.filter(mailing_id=terms.mailing_id).defer("context").annotate(now=QueueNow())
+    if terms.run_id is None:
+        run = candidates.filter(is_named=False, created_at__gt=QueueNow() - runs.RECEIVING_TIME).order_by("id").last()
+    else:
+        run = candidates.filter(name=terms.run_id).first()
+    if run and runs.is_overdue(run, run.now):
+        runs.abandon(run)
+    return run
+
+
+def _disagreement(run: Run, terms: Terms) -> str | None:
+    if run.status == Run.Status.ABANDONED:
+        return "This run was abandoned, as its chunks did not all arrive within a day. Use a new run_id."
+    differing = [name for name, digest in terms.shared.items() if run.terms.get(name) != digest]
+    if differing:
+        return f"This chunk differs from the run's earlier chunks in: {', '.join(differing)}."
+    return None
+
+
+def _start(run: Run, recipients: int | None) -> None:
+    run.recipients = runs.count_recipients(run) if recipients is None else recipients
+    run.status = Run.Status.IN_PROGRESS
+    Run.objects.filter(pk=run.pk).update(status=run.status, recipients=run.recipients, started_at=QueueNow())
+    wakeup.wake(sql.DELIVERIES)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _array_literal(user_ids: Sequence[str]) -> str:
+    """One parameter, not a list of them, which psycopg2 would quote and PostgreSQL parse one by one."""
+    escaped = "\0".join(user_ids).replace("\\", "\\\\").replace('"', '\\"')
+    return '{"' + escaped.replace("\0", '","') + '"}'

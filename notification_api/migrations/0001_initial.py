@@ -1,0 +1,283 @@
+import uuid
+
+import django.contrib.postgres.fields
+import django.db.models.deletion
+from django.db import migrations, models
+
+import task_queue.clock
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = [
+        ("task_queue", "0001_initial"),  # For queue_now().
+        ("mailings", "0001_initial"),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="ApiToken",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=200)),
+                ("digest", models.CharField(editable=False, max_length=64, unique=True)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("last_used_at", models.DateTimeField(editable=False, null=True)),
+                ("revoked_at", models.DateTimeField(editable=False, null=True)),
+            ],
+            options={
+                "verbose_name": "API token",
+            },
+        ),
+        migrations.CreateModel(
+            name="Run",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("mailing_id", models.UUIDField(verbose_name="mailing id")),
+                ("name", models.CharField(max_length=128, verbose_name="run id")),
+                ("is_named", models.BooleanField(default=True, help_text="False where Notify made up the run id.")),
+                ("key", models.UUIDField(default=uuid.uuid4, help_text="Makes its Message-IDs unique.")),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("receiving", "Receiving"),
+                            ("in_progress", "In progress"),
+                            ("paused", "Paused"),
+                            ("done", "Done"),
+                            ("cancelled", "Cancelled"),
+                            ("abandoned", "Abandoned"),
+                        ],
+                        default="receiving",
+                        max_length=12,
+                    ),
+                ),
+                ("title", models.CharField(max_length=255)),
+                ("is_promo", models.BooleanField(verbose_name="promotional")),
+                (
+                    "rank",
+                    models.SmallIntegerField(choices=[(0, "High"), (1, "Normal"), (2, "Low")], verbose_name="priority"),
+                ),
+                ("context", models.JSONField()),
+                ("terms", models.JSONField(help_text="A digest of each field that all its chunks must share.")),
+                ("total_chunk", models.PositiveIntegerField(verbose_name="chunks")),
+                (
+                    "recipients",
+                    models.PositiveIntegerField(help_text="Distinct users, once no more chunks can come.", null=True),
+                ),
+                ("note", models.TextField(blank=True)),
+                ("next_chunk", models.PositiveIntegerField(default=1)),
+                ("next_offset", models.PositiveIntegerField(default=0)),
+                ("expanded_at", models.DateTimeField(null=True)),
+                ("created_at", models.DateTimeField(db_default=task_queue.clock.QueueNow())),
+                ("started_at", models.DateTimeField(null=True)),
+                ("finished_at", models.DateTimeField(null=True)),
+                (
+                    "template_version",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="mailings.templateversion"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Delivery",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "rank",
+                    models.SmallIntegerField(
+                        choices=[(0, "High"), (1, "Normal"), (2, "Low")], db_default=1, verbose_name="priority"
+                    ),
+                ),
+                ("due_at", models.DateTimeField(db_default=task_queue.clock.QueueNow())),
+                ("attempts", models.SmallIntegerField(db_default=0)),
+                ("lease", models.IntegerField(db_default=0, help_text="Rises with each claim. Every write names it.")),
+                ("lease_expires_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "rescues",
+                    models.SmallIntegerField(db_default=0, help_text="How often a worker stopped while it held this."),
+                ),
+                (
+                    "crashes",
+                    models.SmallIntegerField(
+                        db_default=0, help_text="How often a worker stopped while running only this."
+                    ),
+                ),
+                ("created_at", models.DateTimeField(db_default=task_queue.clock.QueueNow())),
+                ("finished_at", models.DateTimeField(blank=True, null=True)),
+                ("user_id", models.CharField(db_collation="C", max_length=128, verbose_name="user id")),
+                ("channel", models.CharField(db_collation="C", max_length=10)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("waiting", "Waiting"),
+                            ("sending", "Sending"),
+                            ("sent", "Sent"),
+                            ("delivered", "Delivered"),
+                            ("read", "Read"),
+                            ("skipped", "Skipped"),
+                            ("failed", "Failed"),
+                            ("expired", "Expired"),
+                            ("cancelled", "Cancelled"),
+                        ],
+                        db_default="waiting",
+                        max_length=10,
+                    ),
+                ),
+                ("reason", models.CharField(blank=True, db_default="", max_length=40)),
+                ("detail", models.TextField(blank=True, db_default="")),
+                ("address", models.TextField(blank=True, db_default="")),
+                ("provider", models.TextField(blank=True, db_default="")),
+                (
+                    "unknown_sends",
+                    models.SmallIntegerField(
+                        db_default=0, help_text="Attempts that the provider may have taken without saying so."
+                    ),
+                ),
+                (
+                    "held_since",
+                    models.DateTimeField(blank=True, help_text="By a broken provider or directory.", null=True),
+                ),
+                ("parked", models.BooleanField(db_default=False)),
+                ("sent_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "template_version",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="mailings.templateversion",
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="deliveries",
+                        to="notification_api.run",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "deliveries",
+            },
+        ),
+        migrations.CreateModel(
+            name="Chunk",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("number", models.PositiveIntegerField()),
+                ("user_ids", django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), size=None)),
+                ("size", models.PositiveIntegerField()),
+                ("digest", models.CharField(max_length=64)),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="chunks",
+                        to="notification_api.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Tally",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("outcome", models.CharField(max_length=10)),
+                ("reason", models.CharField(blank=True, max_length=40)),
+                ("recipients", models.IntegerField()),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="notification_api.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(fields=["mailing_id", "id"], name="run_by_mailing"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(condition=models.Q(("finished_at__isnull", True)), fields=["status"], name="run_open"),
+        ),
+        migrations.AddConstraint(
+            model_name="run",
+            constraint=models.UniqueConstraint(fields=("mailing_id", "name"), name="one_run_per_occurrence"),
+        ),
+        migrations.AddConstraint(
+            model_name="run",
+            constraint=models.CheckConstraint(
+                condition=models.Q(
+                    models.Q(("finished_at__isnull", True), ("recipients__isnull", True), ("status", "receiving")),
+                    models.Q(
+                        ("finished_at__isnull", True),
+                        ("recipients__isnull", False),
+                        ("status__in", ["in_progress", "paused"]),
+                    ),
+                    models.Q(
+                        ("finished_at__isnull", False),
+                        ("recipients__isnull", False),
+                        ("status__in", ["done", "cancelled", "abandoned"]),
+                    ),
+                    _connector="OR",
+                ),
+                name="run_status_fits_fields",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="delivery",
+            index=models.Index(fields=["run", "id"], name="delivery_by_run"),
+        ),
+        migrations.AddIndex(
+            model_name="delivery",
+            index=models.Index(
+                condition=models.Q(("state", "waiting")),
+                fields=["channel", "rank", "parked", "due_at"],
+                name="delivery_waiting",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="delivery",
+            index=models.Index(
+                condition=models.Q(("state", "sending")), fields=["lease_expires_at"], name="delivery_sending"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="delivery",
+            constraint=models.UniqueConstraint(fields=("user_id", "run", "channel"), name="one_delivery_per_user"),
+        ),
+        migrations.AddConstraint(
+            model_name="delivery",
+            constraint=models.CheckConstraint(
+                condition=models.Q(
+                    models.Q(("finished_at__isnull", True), ("lease_expires_at__isnull", True), ("state", "waiting")),
+                    models.Q(("finished_at__isnull", True), ("lease_expires_at__isnull", False), ("state", "sending")),
+                    models.Q(
+                        models.Q(("state", "waiting"), _negated=True),
+                        models.Q(("state", "sending"), _negated=True),
+                        ("finished_at__isnull", False),
+                        ("lease_expires_at", None),
+                    ),
+                    _connector="OR",
+                ),
+                name="delivery_state_fits_times",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="chunk",
+            constraint=models.UniqueConstraint(fields=("run", "number"), name="one_chunk_per_number"),
+        ),
+    ]

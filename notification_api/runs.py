@@ -1,0 +1,96 @@
+"""Ends and reopens runs."""
+
+import logging
+import uuid
+from datetime import datetime, timedelta
+
+from django.db import transaction
+
+from notification_api import signals, sql
+from notification_api.models import Run, Tally
+from task_queue import clock, db, wakeup
+
+logger = logging.getLogger(__name__)
+
+RECEIVING_TIME = timedelta(days=1)
+
+
+def find(mailing_id: uuid.UUID, run_id: str | None = None) -> Run | None:
+    """The named run of a mailing, or its latest."""
+    runs = Run.objects.filter(mailing_id=mailing_id)
+    run = runs.filter(name=run_id).first() if run_id else runs.order_by("id").last()
+    if run and run.status == Run.Status.RECEIVING and is_overdue(run, clock.now()):
+        abandon(run)
+    return run
+
+
+def count_recipients(run: Run) -> int:
+    return db.value(sql.COUNT_DISTINCT_USERS, run=run.pk)
+
+
+def is_overdue(run: Run, now: datetime) -> bool:
+    return run.status == Run.Status.RECEIVING and run.created_at <= now - RECEIVING_TIME
+
+
+@transaction.atomic
+def abandon(run: Run) -> None:
+    """Close a run whose chunks never all came. The users in those that did count as cancelled."""
+    db.execute(sql.LOCK_MAILING, mailing_id=run.mailing_id)
+    run.refresh_from_db()
+    if run.status == Run.Status.RECEIVING:
+        run.status, run.recipients, run.finished_at = Run.Status.ABANDONED, count_recipients(run), clock.now()
+        run.save(update_fields=["status", "recipients", "finished_at"])
+        Tally.objects.create(run=run, outcome="cancelled", reason="abandoned", recipients=run.recipients)
+
+
+def abandon_overdue() -> int:
+    overdue = Run.objects.filter(
+        status=Run.Status.RECEIVING, finished_at=None, created_at__lte=clock.QueueNow() - RECEIVING_TIME
+    )
+    for run in overdue:
+        abandon(run)
+    return len(overdue)
+
+
+def finish_complete() -> int:
+    """End each run whose recipients all have an outcome, and keep the others' tallies short."""
+    finished = 0
+    for run_pk, is_complete, is_scattered in db.rows(sql.RUNS_IN_PROGRESS):
+        if is_complete or is_scattered:
+            db.execute(sql.FOLD_TALLY, run=run_pk)
+        if is_complete:
+            finished += _finish_if_still_complete(run_pk)
+    return finished
+
+
+def _finish_if_still_complete(run_pk: int) -> bool:
+    with db.watched_transaction():
+        unlocked = Run.objects.select_for_update(no_key=True, skip_locked=True)
+        run = unlocked.filter(pk=run_pk, status=Run.Status.IN_PROGRESS).first()
+        if run is None or not db.value(sql.IS_COMPLETE, run=run_pk):
+            return False
+        finish(run)
+    return True
+
+
+def finish(run: Run) -> None:
+    run.status, run.finished_at = Run.Status.DONE, clock.now()
+    run.save(update_fields=["status", "finished_at"])
+    signals.run_finished.send(Run, run=run)
+    logger.info("Run %s of mailing %s is done", run.pk, run.mailing_id)
+
+
+@transaction.atomic
+def retry_failed(run: Run) -> int:
+    """Queue the run's failed deliveries again, with the template's latest text. Returns how many."""
+    run = Run.objects.select_for_update(no_key=True).get(pk=run.pk)
+    if run.status not in (Run.Status.IN_PROGRESS, Run.Status.DONE):
+        return 0
+    version = run.template_version.template.current_version()
+    retried = db.value(sql.RETRY_FAILED, run=run.pk, version=version.pk)
+    if retried:
+        run.status, run.finished_at = Run.Status.IN_PROGRESS, None
+        run.save(update_fields=["status", "finished_at"])
+        signals.run_reopened.send(Run, run=run)
+        wakeup.wake(sql.DELIVERIES)
+    return retried

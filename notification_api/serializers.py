@@ -1,0 +1,129 @@
+"""Chunks, reports and deliveries as JSON."""
+
+import uuid
+from typing import Any
+
+from drf_spectacular.utils import OpenApiParameter, extend_schema_field
+from rest_framework import exceptions, serializers
+from rest_framework.request import Request
+
+from mailings.context import check_context, template_values
+from mailings.models import Template
+from mailings.serializers import StrictSerializer, template_field
+from notification_api import runs
+from notification_api.chunks import MAX_USER_IDS
+from notification_api.models import Delivery, Run
+from notification_api.parsing import TooLarge
+from recipients.user_ids import normalize_user_id, normalize_user_ids
+from task_queue.models import Priority
+
+MAX_CHUNKS = 100_000
+RUN_ID_PARAMETER = OpenApiParameter("run_id", str, description="Which run. Default: the latest.")
+
+
+@extend_schema_field(
+    {
+        "type": "array",
+        "minItems": 1,
+        "maxItems": MAX_USER_IDS,
+        "items": {"oneOf": [{"type": "string", "minLength": 1, "maxLength": 128}, {"type": "integer"}]},
+    }
+)
+class UserIdsField(serializers.Field):
+    def to_internal_value(self, data: Any) -> list[str]:
+        if not isinstance(data, list) or not data:
+            raise serializers.ValidationError("Must be a list of at least one user id.")
+        if len(data) > MAX_USER_IDS:
+            raise TooLarge({"user_ids": [f"Has {len(data):,} ids; the limit for one chunk is {MAX_USER_IDS:,}."]})
+        try:
+            return normalize_user_ids(data)
+        except ValueError as error:
+            raise serializers.ValidationError(str(error)) from error
+
+
+class ChunkSerializer(StrictSerializer):
+    mailing_id = serializers.UUIDField()
+    run_id = serializers.CharField(max_length=128, allow_null=True, default=None)
+    total_chunk = serializers.IntegerField(min_value=1, max_value=MAX_CHUNKS)
+    chunk_id = serializers.IntegerField(min_value=1)
+    title = serializers.CharField(max_length=255)
+    is_promo = serializers.BooleanField(default=True)
+    priority = serializers.ChoiceField(Priority.choices, default=Priority.NORMAL.value)
+    template = template_field()
+    context = serializers.JSONField(default=dict)  # type: ignore[assignment]
+    user_ids = UserIdsField()
+
+    def validate_context(self, context: Any) -> dict[str, Any]:
+        check_context(context)
+        return template_values(context)
+
+    def validate_template(self, template: Template) -> Template:
+        if not template.has_email:
+            raise serializers.ValidationError("This template has no email body.")
+        return template
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if attrs["chunk_id"] > attrs["total_chunk"]:
+            raise serializers.ValidationError({"chunk_id": "Cannot be greater than total_chunk."})
+        return attrs
+
+
+class AcceptedSerializer(serializers.Serializer):
+    mailing_id = serializers.UUIDField(source="run.mailing_id")
+    run_id = serializers.CharField(source="run.name")
+    status = serializers.ChoiceField(Run.Status.choices, source="run.status")
+
+
+class ReportSerializer(AcceptedSerializer):
+    total_chunk = serializers.IntegerField(source="run.total_chunk")
+    missing_chunks = serializers.ListField(child=serializers.IntegerField())
+    recipients = serializers.IntegerField(source="progress.recipients", help_text="Distinct users.")
+    outcomes = serializers.DictField(
+        source="progress.outcomes", child=serializers.IntegerField(), help_text="Sums to recipients."
+    )
+    reasons = serializers.DictField(source="progress.reasons", child=serializers.IntegerField())
+    waiting_for = serializers.DictField(child=serializers.CharField(), help_text="Reasons to wait, with an example.")
+    cost = serializers.DecimalField(max_digits=None, decimal_places=2)
+    note = serializers.CharField(source="run.note", allow_blank=True)
+
+
+class RetriedSerializer(serializers.Serializer):
+    retried = serializers.IntegerField()
+
+
+class DeliverySerializer(serializers.ModelSerializer):
+    mailing_id = serializers.UUIDField(source="run.mailing_id")
+    run_id = serializers.CharField(source="run.name")
+    template_version = serializers.IntegerField(source="template_version.number")
+
+    class Meta:
+        model = Delivery
+        fields = [
+            *("id", "mailing_id", "run_id", "user_id", "channel", "state", "reason", "detail", "address", "provider"),
+            *("template_version", "attempts", "unknown_sends", "rescues"),
+            *("created_at", "due_at", "sent_at", "finished_at"),
+        ]
+
+
+class RunQuery(serializers.Serializer):
+    run_id = serializers.CharField(max_length=128, required=False)
+
+
+class DeliveryQuery(StrictSerializer, RunQuery):
+    mailing_id = serializers.UUIDField(required=False)
+    user_id = serializers.CharField(max_length=128, required=False, trim_whitespace=False)
+    channel = serializers.CharField(max_length=10, required=False)
+    state = serializers.ChoiceField(Delivery.State.choices, required=False)
+    reason = serializers.CharField(max_length=40, required=False)
+
+    def validate_user_id(self, user_id: str) -> str:
+        return normalize_user_id(user_id)
+
+
+def requested_run(request: Request, mailing_id: uuid.UUID) -> Run:
+    query = RunQuery(data=request.query_params.dict())
+    query.is_valid(raise_exception=True)
+    run = runs.find(mailing_id, query.validated_data.get("run_id"))
+    if run is None:
+        raise exceptions.NotFound("There is no such run of this mailing.")
+    return run

@@ -1,0 +1,6 @@
+"""What the Notification API tells higher apps. Each is sent with `run`, inside the transaction that changes it."""
+
+from django.dispatch import Signal
+
+run_finished = Signal()
+run_reopened = Signal()

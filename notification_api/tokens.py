@@ -1,0 +1,61 @@
+"""API tokens: making them, and recognising them in a request. Only their hashes are stored."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+
+from django.contrib.auth.models import AnonymousUser
+from django.utils import timezone
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from rest_framework import authentication, exceptions, permissions
+from rest_framework.request import Request
+
+from notification_api.models import ApiToken
+
+
+def issue(token: ApiToken) -> str:
+    """Give the token a new secret and save it. The secret is returned, and can never be read again."""
+    secret = "notify_" + secrets.token_urlsafe(32)
+    token.digest = _digest(secret.encode())
+    token.save()
+    return secret
+
+
+def _digest(secret: bytes) -> str:
+    # A plain hash is enough: 256 random bits cannot be guessed, however fast the guessing.
+    return hashlib.sha256(secret).hexdigest()
+
+
+class BearerAuthentication(authentication.BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[AnonymousUser, ApiToken] | None:
+        scheme, _, secret = authentication.get_authorization_header(request).partition(b" ")
+        if scheme.lower() != b"bearer":
+            return None
+        token = ApiToken.objects.filter(digest=_digest(secret.strip()), revoked_at=None).first()
+        if token is None:
+            raise exceptions.AuthenticationFailed("The token is unknown or revoked.")
+        now = timezone.now()
+        if token.last_used_at is None or now - token.last_used_at > timedelta(minutes=1):
+            ApiToken.objects.filter(pk=token.pk).update(last_used_at=now)
+        return AnonymousUser(), token
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class HasToken(permissions.BasePermission):
+    def has_permission(self, request: Request, view: object) -> bool:
+        return isinstance(request.auth, ApiToken)
+
+
+class HasTokenOrIsStaff(HasToken):
+    def has_permission(self, request: Request, view: object) -> bool:
+        return super().has_permission(request, view) or request.user.is_staff
+
+
+class BearerScheme(OpenApiAuthenticationExtension):
+    target_class = BearerAuthentication
+    name = "token"
+
+    def get_security_definition(self, auto_schema: object) -> dict[str, str]:
+        return {"type": "http", "scheme": "bearer", "description": "From `notify create_api_token NAME`."}

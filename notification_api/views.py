@@ -1,0 +1,85 @@
+"""The Notification API's routes."""
+
+import uuid
+
+from django.db.models import Prefetch, QuerySet
+from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema, extend_schema_view
+from rest_framework import exceptions, viewsets
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from mailings.models import TemplateVersion
+from notification_api import reports, runs, serializers
+from notification_api.chunks import Terms, accept_chunk
+from notification_api.models import Delivery, Run
+from notification_api.paging import CursorPagesById
+
+_RUN_PARAMETERS = [OpenApiParameter("mailing_id", uuid.UUID, OpenApiParameter.PATH), serializers.RUN_ID_PARAMETER]
+
+
+class NotificationViewSet(viewsets.ViewSet):
+    lookup_field = "mailing_id"
+
+    @extend_schema(
+        request=serializers.ChunkSerializer,
+        responses={
+            202: OpenApiResponse(serializers.AcceptedSerializer, "A new chunk."),
+            200: OpenApiResponse(serializers.AcceptedSerializer, "The same chunk again."),
+            400: OpenApiResponse(description="A field is wrong; the answer names it."),
+            409: OpenApiResponse(description="The chunk contradicts earlier ones, or its run was abandoned."),
+            413: OpenApiResponse(description="Too many ids."),
+        },
+    )
+    def create(self, request: Request) -> Response:
+        """Hand over one chunk of a run. Nothing is sent until all of its chunks have arrived."""
+        chunk = serializers.ChunkSerializer(data=request.data)
+        chunk.is_valid(raise_exception=True)
+        fields = dict(chunk.validated_data)
+        chunk_id, user_ids = fields.pop("chunk_id"), fields.pop("user_ids")
+        accepted = accept_chunk(Terms(**fields), chunk_id, user_ids)
+        return Response(serializers.AcceptedSerializer(accepted).data, status=202 if accepted.is_new else 200)
+
+    @extend_schema(parameters=_RUN_PARAMETERS, responses=serializers.ReportSerializer)
+    def retrieve(self, request: Request, mailing_id: str) -> Response:
+        """What became of a run's recipients."""
+        return Response(serializers.ReportSerializer(reports.report(_run(request, mailing_id))).data)
+
+    @extend_schema(request=None, parameters=_RUN_PARAMETERS, responses=serializers.RetriedSerializer)
+    @action(detail=True, methods=["post"], url_path="retry-failed")
+    def retry_failed(self, request: Request, mailing_id: str) -> Response:
+        """Send again to the recipients who failed, and only to them, with the template's latest text."""
+        return Response({"retried": runs.retry_failed(_run(request, mailing_id))})
+
+
+def _run(request: Request, mailing_id: str) -> Run:
+    try:
+        parsed = uuid.UUID(mailing_id)
+    except ValueError as error:
+        raise exceptions.NotFound("A mailing_id is a UUID.") from error
+    return serializers.requested_run(request, parsed)
+
+
+@extend_schema_view(list=extend_schema(parameters=[serializers.DeliveryQuery]))
+class DeliveryViewSet(viewsets.ReadOnlyModelViewSet):
+    """One message to one user on one channel. A delivery appears when workers reach its user."""
+
+    serializer_class = serializers.DeliverySerializer
+    pagination_class = CursorPagesById
+    queryset = Delivery.objects.prefetch_related(
+        Prefetch("run", Run.objects.only("mailing_id", "name")),
+        Prefetch("template_version", TemplateVersion.objects.only("number")),
+    )
+
+    def filter_queryset(self, queryset: QuerySet) -> QuerySet:
+        given = {name: value for name, value in self.request.query_params.items() if name not in ("cursor", "limit")}
+        query = serializers.DeliveryQuery(data=given)
+        query.is_valid(raise_exception=True)
+        filters = dict(query.validated_data)
+        of_run = {field: filters.pop(name) for name, field in _RUN_FILTERS.items() if name in filters}
+        if of_run:  # Looked up first: given the runs' keys, PostgreSQL reads just their part of the index.
+            filters["run__in"] = list(Run.objects.filter(**of_run).values_list("pk", flat=True))
+        return queryset.filter(**filters)
+
+
+_RUN_FILTERS = {"mailing_id": "mailing_id", "run_id": "name"}

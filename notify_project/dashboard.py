@@ -1,0 +1,43 @@
+"""What the admin's home page and header say about the installation."""
+
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpRequest
+
+from mailings.models import Mailing
+from notification_api import reports
+from notification_api.models import Run
+from transports.models import ProviderHealth
+from transports.providers import providers
+
+SHOWN = 8
+
+
+def is_capturing() -> bool:
+    return any(provider.scheme == "capture" for found in providers().values() for provider in found)
+
+
+def broken_providers() -> list[ProviderHealth]:
+    configured = [provider.name for found in providers().values() for provider in found]
+    return list(ProviderHealth.objects.filter(name__in=configured, broken_since__isnull=False))
+
+
+def environment_badge(request: HttpRequest) -> list[str] | None:
+    if settings.DEMO:
+        return ["Demo: nothing is sent", "info"]
+    return ["Capturing, not sending", "warning"] if is_capturing() else None
+
+
+def add_dashboard(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
+    context["is_capturing"] = is_capturing()
+    if request.user.has_perm("mailings.view_mailing") or request.user.has_perm("mailings.change_mailing"):
+        runs = list(Run.objects.defer("context").order_by("-id")[:SHOWN])
+        context.update(
+            shows_mailings=True,
+            broken_providers=broken_providers(),
+            recent_runs=list(zip(runs, reports.progress_of(runs), strict=True)),
+            upcoming=Mailing.objects.filter(status=Mailing.Status.PENDING).order_by("scheduled_datetime")[:SHOWN],
+            troubled=Mailing.objects.exclude(last_error="").order_by("-updated_at")[:SHOWN],
+        )
+    return context
