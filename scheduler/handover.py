@@ -1,0 +1,166 @@
+"""Starts a due mailing: gathers its audience, then hands every chunk over in one transaction."""
+
+import logging
+import time
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.db import connection
+from django.db.models import Q, QuerySet
+
+from mailings.context import audience_of, template_values
+from mailings.models import Mailing
+from mailings.models.mailing import NO_FAILURES
+from notification_api import runs
+from notification_api.chunks import Terms, accept_chunk, open_run
+from notification_api.models import Run
+from recipients.directory import DirectoryError
+from recipients.selection import get_directory
+from scheduler.series import end_occurrence
+from scheduler.spool import SpooledAudience, spool
+from task_queue import clock, db
+from task_queue.retry import RetryPolicy
+
+logger = logging.getLogger(__name__)
+
+RETRY = RetryPolicy(attempts=10)
+RECHECK_SECONDS = 2
+EMPTY_NOTE = "The audience was empty, so nothing was sent."
+REPEATED_NOTE = "This occurrence had already been sent, so it was not sent again."
+
+
+@dataclass(frozen=True)
+class Attempt:
+    mailing: Mailing
+    summary: str
+    failed: bool = False
+    retry_at: datetime | None = None
+
+
+class Overtaken(Exception):
+    """The mailing was started by someone else, or edited, while its audience was being gathered."""
+
+
+def due_mailings() -> QuerySet[Mailing]:
+    now = clock.QueueNow()
+    return Mailing.objects.filter(
+        # One with no time at all is invalid. It is taken, so that it shows its error rather than wait for ever.
+        Q(type_mailing=Mailing.Type.IMMEDIATE) | Q(scheduled_datetime__lte=now) | Q(scheduled_datetime=None),
+        Q(next_attempt_at=None) | Q(next_attempt_at__lte=now),
+        status=Mailing.Status.PENDING,
+    )
+
+
+def start_if_due(mailing_id: uuid.UUID) -> Attempt | None:
+    """Cron and the save signal both come here. None if the mailing is not due, or someone else started it."""
+    while mailing := due_mailings().filter(pk=mailing_id).first():
+        try:
+            mailing.full_clean()  # A program may have saved it unchecked.
+            mailing.template.full_clean()
+            with spool(_pages(mailing), settings.CHUNK_SIZE) as audience:
+                return Attempt(mailing, _hand_over(mailing, audience))
+        except Overtaken:
+            continue
+        except Exception as error:
+            return _record_failure(mailing, error)
+    return None
+
+
+def _unchanged(mailing: Mailing) -> QuerySet[Mailing]:
+    return due_mailings().filter(pk=mailing.pk, updated_at=mailing.updated_at)
+
+
+def _pages(mailing: Mailing) -> Iterator[list[str]]:
+    checked = time.monotonic()
+    for page in get_directory().user_ids(audience_of(mailing.context)):
+        yield page
+        if time.monotonic() - checked > RECHECK_SECONDS:  # Spares the directory when passes overlap.
+            checked = time.monotonic()
+            if not _unchanged(mailing).exists():
+                raise Overtaken
+
+
+def _hand_over(mailing: Mailing, audience: SpooledAudience) -> str:
+    terms = _terms(mailing, audience.total_chunk)
+    with db.watched_transaction():
+        locked = _unchanged(mailing).select_for_update().first()
+        # Field by field too, since QuerySet.update() leaves updated_at alone.
+        if locked is None or _terms(locked, audience.total_chunk) != terms or locked.context != mailing.context:
+            raise Overtaken
+        if Run.objects.filter(mailing_id=mailing.pk, name=terms.run_id).exists():
+            _mark(locked, note=REPEATED_NOTE)
+            end_occurrence(locked)
+            return REPEATED_NOTE
+        _mark(locked, status=Mailing.Status.IN_PROCESSING, last_run_id=terms.run_id, execution_datetime=clock.now())
+        if not audience.recipients:
+            _end_empty(locked, terms)
+            return EMPTY_NOTE
+        for chunk_id, user_ids in enumerate(audience.chunks, start=1):
+            run = accept_chunk(terms, chunk_id, user_ids, audience.recipients).run
+        if run.status != Run.Status.IN_PROGRESS:
+            raise RuntimeError("the Notification API did not receive every chunk")
+    return f"Handed over {audience.recipients:,} recipients in {audience.total_chunk:,} chunks."
+
+
+def _terms(mailing: Mailing, total_chunk: int) -> Terms:
+    due = None if mailing.is_immediate else mailing.scheduled_datetime
+    return Terms(
+        mailing_id=mailing.pk,
+        run_id=due.astimezone(UTC).isoformat().replace("+00:00", "Z") if due else "immediate",
+        total_chunk=total_chunk,
+        title=mailing.title,
+        is_promo=mailing.is_promo,
+        priority=mailing.priority,
+        template=mailing.template,
+        context=template_values(mailing.context),
+    )
+
+
+def _mark(mailing: Mailing, **fields: object) -> None:
+    """Write the scheduler's own fields. `save` is for clients: it would refuse these, and fire the save signal."""
+    fields = {"note": "", **NO_FAILURES, **fields}
+    Mailing.objects.filter(pk=mailing.pk).update(updated_at=clock.QueueNow(), **fields)
+    mailing.refresh_from_db()
+
+
+def _end_empty(mailing: Mailing, terms: Terms) -> None:
+    _mark(mailing, note=EMPTY_NOTE)
+    run = open_run(terms)
+    run.status, run.recipients, run.started_at, run.note = Run.Status.IN_PROGRESS, 0, clock.now(), EMPTY_NOTE
+    run.save()
+    runs.finish(run)
+
+
+def _record_failure(mailing: Mailing, error: Exception) -> Attempt:
+    cause = db.storable(_describe(error))
+    if isinstance(error, db.DATABASE_AWAY):
+        connection.close()
+    now = clock.now()
+    failures, since = mailing.failed_attempts + 1, mailing.failing_since or now
+    retry_at = None
+    if failures < RETRY.attempts and (now - since).total_seconds() < settings.MAX_WAIT_SECONDS:
+        asked = error.retry_after if isinstance(error, DirectoryError) else 0
+        retry_at = now + timedelta(seconds=max(RETRY.pause(failures), min(asked, settings.MAX_WAIT_SECONDS)))
+    _unchanged(mailing).update(
+        status=Mailing.Status.PENDING if retry_at else Mailing.Status.FAILED,
+        last_error=cause,
+        failed_attempts=failures,
+        failing_since=since,
+        next_attempt_at=retry_at,
+    )
+    logger.warning("Mailing %s could not be handed over, attempt %d: %s", mailing.pk, failures, cause)
+    then = f"Next attempt at {retry_at:%Y-%m-%d %H:%M:%S %Z}." if retry_at else f"Gave up after {failures} attempts."
+    return Attempt(mailing, f"{cause.rstrip('.')}. {then}", failed=True, retry_at=retry_at)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, DirectoryError):
+        return str(error)
+    if isinstance(error, ValidationError):
+        return " ".join(f"{field}: {' '.join(messages)}" for field, messages in error.message_dict.items())
+    logger.error("Unexpected error in a hand-over", exc_info=error)
+    return f"{type(error).__name__}: {error}"

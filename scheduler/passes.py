@@ -1,0 +1,15 @@
+"""One pass of the scheduler over all that is due."""
+
+from collections.abc import Iterator
+
+from scheduler.handover import Attempt, due_mailings, start_if_due
+from task_queue.models import Priority
+
+
+def start_due_mailings() -> Iterator[Attempt]:
+    """Try each due mailing, the most urgent first. One that fails does not stop the rest."""
+    due = due_mailings().order_by("scheduled_datetime", "created_at").values_list("pk", "priority")
+    ranks = {priority.value: priority.rank for priority in Priority}
+    for mailing_id, _ in sorted(due, key=lambda row: ranks.get(row[1], len(ranks))):
+        if attempt := start_if_due(mailing_id):
+            yield attempt

@@ -1,0 +1,40 @@
+"""The scheduler's signal receivers: a mailing was saved; a run ended or was reopened."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.db.models.signals import post_save
+from django.dispatch import receiver
+
+from mailings.models import Mailing
+from notification_api.models import Run
+from notification_api.signals import run_finished, run_reopened
+from scheduler.series import end_occurrence
+from scheduler.tasks import StartMailing
+from task_queue.api import enqueue
+from task_queue.clock import QueueNow
+
+
+@receiver(post_save, sender=Mailing)
+def start_immediate_mailing(instance: Mailing, raw: bool, **kwargs: Any) -> None:
+    if instance.is_immediate and instance.status == Mailing.Status.PENDING and not raw:
+        enqueue(StartMailing(instance.pk), priority=instance.priority)
+
+
+@receiver(run_finished)
+def move_mailing_on(run: Run, **kwargs: Any) -> None:
+    mailing = _mailing_of(run).filter(status=Mailing.Status.IN_PROCESSING).select_for_update().first()
+    if mailing and (note := end_occurrence(mailing)):
+        Run.objects.filter(pk=run.pk).update(note=f"{run.note} {note}".strip())
+
+
+@receiver(run_reopened)
+def reopen_mailing(run: Run, **kwargs: Any) -> None:
+    """A repeating mailing stays Pending: retrying its last run must not shift the next."""
+    _mailing_of(run).filter(status=Mailing.Status.DONE).update(
+        status=Mailing.Status.IN_PROCESSING, updated_at=QueueNow()
+    )
+
+
+def _mailing_of(run: Run) -> QuerySet[Mailing]:
+    return Mailing.objects.filter(pk=run.mailing_id, last_run_id=run.name)

@@ -1,0 +1,62 @@
+"""Drops repeated ids and cuts the rest into chunks, on disk, so that memory does not grow with the audience."""
+
+import heapq
+import itertools
+import marshal
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO
+
+SORT_SIZE = 200_000  # Ids sorted in memory at a time.
+BLOCK_SIZE = 500  # Ids read back at a time from each sorted part.
+
+
+@dataclass(frozen=True)
+class SpooledAudience:
+    recipients: int
+    total_chunk: int
+    chunks: Iterator[list[str]]
+
+
+@contextmanager
+def spool(pages: Iterable[list[str]], chunk_size: int, sort_size: int = SORT_SIZE) -> Iterator[SpooledAudience]:
+    """An external merge sort. Sorted ids also keep inserts into the index of deliveries close together."""
+    with tempfile.TemporaryFile() as unmerged, tempfile.TemporaryFile() as merged:
+        ids = itertools.chain.from_iterable(pages)
+        parts = [_write(unmerged, sorted(set(part)), BLOCK_SIZE) for part in _batches(ids, sort_size)]
+        in_order = heapq.merge(*(itertools.chain.from_iterable(_read(unmerged, part)) for part in parts))
+        chunks = _write(merged, (user_id for user_id, _ in itertools.groupby(in_order)), chunk_size)
+        yield SpooledAudience(chunks.ids, chunks.blocks, _read(merged, chunks))
+
+
+@dataclass
+class _Extent:
+    start: int
+    blocks: int = 0
+    ids: int = 0
+
+
+def _batches(ids: Iterator[str], size: int) -> Iterator[list[str]]:
+    while batch := list(itertools.islice(ids, size)):
+        yield batch
+
+
+def _write(file: IO[bytes], ids: Iterable[str], block_size: int) -> _Extent:
+    extent = _Extent(file.tell())
+    for block in _batches(iter(ids), block_size):
+        data = marshal.dumps(block)
+        file.write(len(data).to_bytes(8) + data)
+        extent.blocks += 1
+        extent.ids += len(block)
+    return extent
+
+
+def _read(file: IO[bytes], extent: _Extent) -> Iterator[list[str]]:
+    position = extent.start
+    for _ in range(extent.blocks):
+        file.seek(position)  # The readers of all parts share the file.
+        data = file.read(int.from_bytes(file.read(8)))
+        position = file.tell()
+        yield marshal.loads(data)
