@@ -1,0 +1,82 @@
+"""Keeps every lane supplied: claims due deliveries, and expands chunks when there are too few."""
+
+import threading
+import time
+from collections.abc import Mapping
+
+from django.conf import settings
+
+from task_queue import db
+from task_queue.leases import CRASHED, MAX_CRASHES, Lease, LeaseKeeper
+from task_queue.models import Rank
+from workers import sql
+from workers.jobs import Job
+from workers.lane import Lane
+from workers.outcomes import Outcome
+from workers.preparer import Preparer
+from workers.recorder import Recorder
+
+CONTENDED_SECONDS = 0.01  # The wait when there was work, but another worker had it locked.
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        lanes: Mapping[str, Lane],
+        leases: LeaseKeeper,
+        preparer: Preparer,
+        recorder: Recorder,
+        woken: threading.Event,
+    ) -> None:
+        self._lanes, self._leases, self._preparer, self._recorder = lanes, leases, preparer, recorder
+        self._woken = woken
+
+    def step(self) -> None:
+        self._woken.clear()
+        work = set(db.rows(sql.FIND_WORK, **self._lane_states()))
+        claimed, contended = 0, False
+        for rank in Rank.values:
+            for lane in self._lanes.values():
+                for kind, statement in (("due", sql.CLAIM), ("unexpanded", sql.EXPAND)):
+                    if (kind, lane.channel, rank) in work and (room := lane.room(rank)):
+                        count = self._take(statement, lane, rank, room)
+                        claimed += count
+                        contended |= not count
+        for lane in self._lanes.values():
+            self._start_suspect(lane)
+        if not claimed:
+            self._woken.wait(CONTENDED_SECONDS if contended else settings.POLL_SECONDS)
+
+    def anything_left(self) -> bool:
+        """Whether anything is due or in flight, here or in any other worker."""
+        return db.value(sql.ANY_WORK, **self._lane_states())
+
+    def _lane_states(self) -> dict[str, list[object]]:
+        return {"channels": list(self._lanes), "up": [not lane.is_down for lane in self._lanes.values()]}
+
+    def _take(self, statement: str, lane: Lane, rank: int, limit: int) -> int:
+        started = time.monotonic()
+        rows = db.rows(
+            statement,
+            channel=lane.channel,
+            rank=rank,
+            limit=limit,
+            is_up=not lane.is_down,
+            lease_seconds=settings.LEASE_SECONDS,
+        )
+        jobs = [Job(Lease(pk, number, started), lane.channel, rank, *rest) for pk, number, *rest in rows]
+        self._leases.hold(job.lease for job in jobs)
+        self._preparer.submit(lane, lane.admit(jobs))
+        return len(jobs)
+
+    def _start_suspect(self, lane: Lane) -> None:
+        job = lane.next_suspect()
+        if job is None:
+            return
+        if job.crashes >= MAX_CRASHES:
+            job.attempts += job.crashes
+            self._recorder.record([Outcome(job, "failed", "crashed_worker", CRASHED)])
+        elif db.persist(lambda: self._leases.blame(job.lease, job.crashes)):
+            self._preparer.submit(lane, [job])
+        else:
+            self._recorder.forget([job])

@@ -1,0 +1,59 @@
+"""Decides what to record for a delivery, given what happened to it."""
+
+import random
+from dataclasses import dataclass
+
+from django.conf import settings
+
+from task_queue.retry import RetryPolicy
+from transports.base import Result, Verdict
+from workers.jobs import Job
+
+RETRY = RetryPolicy(attempts=12)
+MAX_UNKNOWN_SENDS = 3  # Each may have reached the recipient, so these are kept fewer than other attempts.
+
+
+@dataclass(slots=True)
+class Outcome:
+    job: Job
+    state: str
+    reason: str = ""
+    detail: str = ""
+    provider: str = ""
+    pause: float = 0.0  # For a waiting one: seconds until it is due again.
+    held: bool = False
+    parked: bool = False
+
+
+def of_send(job: Job, provider: str, result: Result) -> Outcome:
+    """For any verdict but BROKEN, which says nothing about the delivery. Spends an attempt."""
+    job.attempts += 1
+    if result.verdict is Verdict.ACCEPTED:
+        return Outcome(job, "sent", "", result.detail, provider)
+    if result.verdict is Verdict.REJECTED:
+        return Outcome(job, "failed", "rejected", result.detail, provider)
+    unknown = result.verdict is Verdict.UNKNOWN
+    job.unknown_sends += unknown
+    if job.attempts >= RETRY.attempts or job.unknown_sends >= MAX_UNKNOWN_SENDS:
+        reason = "outcome_unknown" if job.unknown_sends else "retries_exhausted"
+        return Outcome(job, "failed", reason, result.detail, provider)
+    pause = max(RETRY.pause(job.attempts), min(result.retry_after, settings.MAX_WAIT_SECONDS))
+    return Outcome(job, "waiting", "outcome_unknown" if unknown else "deferred", result.detail, provider, pause)
+
+
+def provider_is_down(job: Job, detail: str) -> Outcome:
+    """Parked until a provider works again, so that a long outage costs no repeated claims."""
+    return _held(job, "provider_unavailable", detail, settings.MAX_WAIT_SECONDS, parked=True)
+
+
+def directory_is_down(job: Job, detail: str, at_least: float) -> Outcome:
+    """The jitter reshuffles batches, so one id that breaks the directory does not hold the same neighbours again."""
+    pause = max(at_least, min(job.held_for / 4, 10 * settings.RETRY_BASE_SECONDS))
+    return _held(job, "directory_unavailable", detail, pause * (1 + random.random() / 2))
+
+
+def _held(job: Job, reason: str, detail: str, pause: float, parked: bool = False) -> Outcome:
+    left = settings.MAX_WAIT_SECONDS - (job.held_for if job.held_before else 0)
+    if left <= 0:
+        return Outcome(job, "failed", reason, detail)
+    return Outcome(job, "waiting", reason, detail, pause=min(pause, left), held=True, parked=parked)

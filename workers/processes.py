@@ -1,0 +1,61 @@
+"""Runs one worker in this process, or several as its children, until a signal stops them."""
+
+import logging
+import multiprocessing
+import multiprocessing.connection
+import os
+import signal
+import time
+from multiprocessing.process import BaseProcess
+
+from django.db import connections
+
+from workers.worker import Worker
+
+logger = logging.getLogger(__name__)
+
+RESTART_SECONDS = 1
+
+
+class StopSignal:
+    """Notes SIGTERM and Ctrl-C. A plain flag, since a signal handler may take no lock."""
+
+    def __init__(self) -> None:
+        self.received = False
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, self._receive)
+
+    def _receive(self, number: int, frame: object) -> None:
+        self.received = True
+
+
+def run_workers(count: int, drain: bool) -> None:
+    stop = StopSignal()
+    if count == 1:
+        Worker().run(lambda: stop.received, drain)
+        return
+    connections.close_all()  # A forked child must not share them.
+    children = [_fork(stop, drain) for _ in range(count)]
+    while children and not stop.received:
+        multiprocessing.connection.wait([child.sentinel for child in children], timeout=0.1)
+        for child in [child for child in children if not child.is_alive()]:
+            children.remove(child)
+            if (child.exitcode or not drain) and not stop.received:
+                logger.warning("Worker process %s ended with status %s; starting another", child.pid, child.exitcode)
+                time.sleep(RESTART_SECONDS)
+                children.append(_fork(stop, drain))
+    for child in children:
+        child.terminate()
+    for child in children:
+        child.join()
+
+
+def _fork(stop: StopSignal, drain: bool) -> BaseProcess:
+    parent = os.getpid()
+
+    def work() -> None:
+        Worker().run(lambda: stop.received or os.getppid() != parent, drain)
+
+    child = multiprocessing.get_context("fork").Process(target=work)
+    child.start()
+    return child

@@ -1,0 +1,123 @@
+"""One worker process: starts its threads, and stops them in an order that loses nothing."""
+
+import functools
+import threading
+import time
+from collections.abc import Callable
+
+from django.conf import settings
+
+from notification_api import runs
+from notification_api.models import Delivery
+from notification_api.sql import DELIVERIES
+from task_queue import db, leases, wakeup
+from task_queue.models import Rank
+from task_queue.runner import TaskRunner
+from transports.providers import providers
+from workers.dispatcher import Dispatcher
+from workers.lane import Lane
+from workers.preparer import Preparer
+from workers.recorder import Recorder
+from workers.sender import Sender
+
+TASK_THREADS = 3
+PREPARER_RANKS = (Rank.LOW, Rank.LOW, Rank.HIGH)  # One thread each, taking batches at least this urgent.
+TASK_GRACE_SECONDS = 15
+
+
+class Worker:
+    def __init__(self) -> None:
+        self._stopping = threading.Event()  # Take no more work.
+        self._stopped = threading.Event()  # Nothing is in flight: the threads that record and renew may go too.
+        self._dispatch = threading.Event()
+        self._tidy = threading.Event()
+        self._lanes = {channel: Lane(channel, found, self._on_room) for channel, found in providers().items()}
+        self._leases = leases.LeaseKeeper(Delivery._meta.db_table, Delivery.State.SENDING, DELIVERIES)
+        self._recorder = Recorder(self._leases, self._lanes)
+        self._preparer = Preparer(self._recorder)
+        self._dispatcher = Dispatcher(self._lanes, self._leases, self._preparer, self._recorder, self._dispatch)
+        self._tasks = TaskRunner(self._stopping)
+        self._senders = [
+            Sender(lane, breaker, number, self._recorder, self._stopping)
+            for lane in self._lanes.values()
+            for breaker in lane.breakers
+            for number in range(breaker.provider.connections)
+        ]
+
+    def run(self, should_stop: Callable[[], bool], drain: bool = False) -> None:
+        """Work until `should_stop` says so or, with `drain`, until nothing is due or in flight."""
+        self._start()
+        try:
+            while not should_stop() and not (drain and self._is_drained()):
+                time.sleep(min(settings.POLL_SECONDS, 0.1))
+        finally:
+            self._stop()
+
+    def _start(self) -> None:
+        listener = wakeup.Listener({wakeup.TASKS: self._tasks.wake, DELIVERIES: self._dispatch.set})
+        tend_leases = functools.partial(leases.tend, [self._leases, self._tasks.leases], self._stopped)
+        self._support_threads = [
+            db.start_thread("recorder", self._recorder.step, self._stopped),
+            db.start_thread("leases", tend_leases, self._stopped),
+            db.start_thread("listener", listener.step, self._stopping),
+            db.start_thread("housekeeper", self._keep_house, self._stopping),
+        ]
+        self._sender_threads = [db.start_thread("sender", sender.step, self._stopping) for sender in self._senders]
+        self._preparer_threads = [
+            db.start_thread("preparer", functools.partial(self._preparer.step, rank), self._stopping)
+            for rank in PREPARER_RANKS
+        ]
+        self._dispatcher_thread = db.start_thread("dispatcher", self._dispatcher.step, self._stopping)
+        self._task_threads = self._tasks.start(TASK_THREADS)
+
+    def _on_room(self) -> None:
+        self._dispatch.set()
+        self._tidy.set()
+
+    def _keep_house(self) -> None:
+        self._tidy.clear()
+        self._settle()
+        self._stopping.wait(0.05)
+        if not self._stopping.is_set():
+            self._tidy.wait(settings.POLL_SECONDS)
+
+    def _settle(self) -> None:
+        for lane in self._lanes.values():
+            for breaker in lane.breakers:
+                breaker.publish()
+        runs.finish_complete()
+
+    def _is_drained(self) -> bool:
+        try:
+            return not self._dispatcher.anything_left()
+        except db.DATABASE_AWAY as error:
+            db.recover(error)
+            return False
+
+    def _stop(self) -> None:
+        self._stopping.set()
+        self._on_room()
+        self._tasks.wake()
+        self._dispatcher_thread.join()
+        for lane in self._lanes.values():  # Now, so that other workers need not wait for a slow relay's last answer.
+            self._recorder.release(lane.outbox.take_all())
+        for thread in self._sender_threads:
+            thread.join()
+        for sender in self._senders:
+            sender.close()
+        _join_within(1, self._preparer_threads)
+        _join_within(TASK_GRACE_SECONDS, self._task_threads)
+        try:
+            self._leases.release_all()
+            self._tasks.leases.release_all()
+            self._settle()
+        except db.DATABASE_AWAY as error:  # The leases run out by themselves.
+            db.recover(error)
+        self._stopped.set()
+        _join_within(2, self._support_threads)
+
+
+def _join_within(seconds: float, threads: list[threading.Thread]) -> None:
+    deadline = time.monotonic() + seconds
+    for thread in threads:
+        thread.join(max(deadline - time.monotonic(), 0))
