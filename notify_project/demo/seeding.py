@@ -1,0 +1,60 @@
+"""Fills the demo's database, once."""
+
+from datetime import timedelta
+from importlib import resources
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.db import transaction
+
+from mailings.models import Mailing, Template
+from notify_project.demo.contacts import CATEGORIES, COUNT, sample_contact
+from recipients.models import Category, Contact
+from task_queue import clock
+
+PICKS = [
+    {"name": "The General", "year": 1926, "blurb": "A stolen locomotive, and a very long chase.", "colour": "#f59e0b"},
+    {"name": "Metropolis", "year": 1927, "blurb": "A shining city, and the workers beneath it.", "colour": "#6366f1"},
+    {"name": "Sherlock Jr.", "year": 1924, "blurb": "A projectionist walks into the screen.", "colour": "#10b981"},
+]
+
+
+@transaction.atomic
+def seed() -> None:
+    if not settings.DEMO:
+        raise ImproperlyConfigured("Sample data goes only into the demo's own database.")
+    if Template.objects.exists() or Contact.objects.exists():
+        return
+    now = clock.now()
+    Category.objects.bulk_create(Category(name=name) for name in CATEGORIES)
+    Contact.objects.bulk_create(sample_contact(number, now.date()) for number in range(1, COUNT + 1))
+    picks = _template("Weekly picks", "{{ user.name or 'Hello' }}, three films for this week", "picks.html")
+    welcome = _template("Welcome", "Welcome to the Picture House, {{ user.name or 'friend' }}", "welcome.html")
+    Mailing.objects.create(
+        title="This week's picks",
+        type_mailing=Mailing.Type.IMMEDIATE,
+        status=Mailing.Status.PENDING,
+        template=picks,
+        context={"user_categories": ["active"], "picks": PICKS},
+    )
+    Mailing.objects.create(
+        title="Picks for premium members",
+        status=Mailing.Status.PENDING,
+        template=picks,
+        context={"user_categories": ["active", "premium"], "picks": PICKS},
+        scheduled_datetime=(now + timedelta(days=2)).replace(hour=9, minute=0, second=0, microsecond=0),
+        repeat_frequency=Mailing.Repeat.WEEKLY,
+    )
+    Mailing.objects.create(
+        title="Welcome, newcomers",
+        type_mailing=Mailing.Type.IMMEDIATE,
+        is_promo=False,
+        template=welcome,
+        context={"user_categories": ["newcomer"], "code": "FIRSTREEL"},
+    )
+
+
+def _template(name: str, subject: str, file_name: str) -> Template:
+    files = resources.files(__package__)
+    layout, content = (files.joinpath(part).read_text("utf-8") for part in ("layout.html", file_name))
+    return Template.objects.create(name=name, subject=subject, body_html=layout.replace("<!-- content -->\n", content))
