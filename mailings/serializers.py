@@ -23,7 +23,7 @@ class StrictSerializer(serializers.Serializer):
 
 class CleanedModelSerializer(StrictSerializer, serializers.ModelSerializer):
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        candidate = copy.copy(self.instance) if self.instance else self.Meta.model()
+        candidate = copy.copy(self.instance) if self.instance else self.Meta.model()  # type: ignore[misc]
         for name, value in attrs.items():
             setattr(candidate, name, value)
         try:

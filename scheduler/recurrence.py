@@ -28,7 +28,7 @@ def advance(
     last: datetime, now: datetime, anchor: datetime, frequency: str, zone: ZoneInfo
 ) -> tuple[list[datetime], datetime]:
     """The occurrences after `last` that have already passed, and the first that has not."""
-    missed = []
+    missed: list[datetime] = []
     for occurrence in occurrences_after(last, anchor, frequency, zone):
         if occurrence > now:
             return missed, occurrence

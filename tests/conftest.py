@@ -8,6 +8,7 @@ from notification_api import tokens
 from notification_api.models import ApiToken
 from task_queue import clock as queue_clock
 from task_queue import db as queue_db
+from tests.support.fleet import Fleet
 from tests.support.relay import Relay
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -55,3 +56,10 @@ def relay(settings):
     with Relay() as server:
         settings.PROVIDER_URLS = {"email": server.url(connections=2), "sms": "", "push": ""}
         yield server
+
+
+@pytest.fixture
+def fleet(transactional_db, tmp_path):
+    processes = Fleet(tmp_path)
+    yield processes
+    processes.close()

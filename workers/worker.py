@@ -1,6 +1,7 @@
 """One worker process: starts its threads, and stops them in an order that loses nothing."""
 
 import functools
+import logging
 import threading
 import time
 from collections.abc import Callable
@@ -19,6 +20,8 @@ from workers.lane import Lane
 from workers.preparer import Preparer
 from workers.recorder import Recorder
 from workers.sender import Sender
+
+logger = logging.getLogger(__name__)
 
 TASK_THREADS = 3
 PREPARER_RANKS = (Rank.LOW, Rank.LOW, Rank.HIGH)  # One thread each, taking batches at least this urgent.
@@ -96,6 +99,7 @@ class Worker:
 
     def _stop(self) -> None:
         self._stopping.set()
+        logger.info("Stopping: finishing what is in flight")
         self._on_room()
         self._tasks.wake()
         self._dispatcher_thread.join()

@@ -163,7 +163,7 @@ def test_a_dropped_connection_is_retried(relay):
 
 def test_a_body_taken_without_a_reply_is_noted_and_retried_a_few_times_under_one_message_id(relay, settings):
     settings.RETRY_BASE_SECONDS = 0
-    relay.on_data = lambda message: DROP if message.to == "user1@example.com" or len(relay.bodies) < 2 else None
+    relay.on_data = lambda message: DROP if message.to == "user1@example.com" or not relay.messages else None
     recovers = make_run(make_contacts(1, start=2))
     drain()
     never = make_run(make_contacts(1))

@@ -7,7 +7,6 @@ import socket
 import sys
 import time
 from collections.abc import Iterator
-from importlib import import_module
 from typing import IO, Any
 
 from django.conf import settings
@@ -43,7 +42,7 @@ class Command(BaseCommand):
             self._say("Preparing the database...")
             call_command("migrate", interactive=False, verbosity=0)
             if settings.DEMO and not self.stopping:
-                import_module("notify_project.demo").seed()
+                demo.seed()
             if not self.stopping:
                 self._serve(listener, watchdog)
         self._say("Stopped.")

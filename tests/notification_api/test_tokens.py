@@ -1,0 +1,45 @@
+import io
+import re
+
+import pytest
+from django.core.management import CommandError, call_command
+from drf_spectacular.validation import validate_schema
+
+from notification_api.models import ApiToken
+
+pytestmark = pytest.mark.django_db
+
+
+def status_with(client, secret):
+    return client.get("/api/v1/templates/", headers={"Authorization": f"Bearer {secret}"}).status_code
+
+
+def test_the_command_prints_a_working_token_alone_and_stores_only_its_hash(client):
+    output = io.StringIO()
+    call_command("create_api_token", "billing", stdout=output)
+    [secret] = output.getvalue().splitlines()
+    assert [status_with(client, text) for text in (secret, secret[:-1], "", "é")] == [200, 401, 401, 401]
+    assert secret not in str(ApiToken.objects.values().get())
+    with pytest.raises(CommandError, match="name"):
+        call_command("create_api_token", " ")
+
+
+def test_a_token_made_in_the_admin_is_shown_once_and_can_be_revoked(admin_client):
+    page = admin_client.post("/admin/notification_api/apitoken/add/", {"name": "billing"})
+    secret = re.search(r'id="new-token">(\S+)<', page.text)[1]
+    assert "no-store" in page["Cache-Control"]
+    assert status_with(admin_client, secret) == 200
+    token = ApiToken.objects.get()
+    assert secret not in admin_client.get(f"/admin/notification_api/apitoken/{token.pk}/change/").text
+    admin_client.post("/admin/notification_api/apitoken/", {"action": "revoke", "_selected_action": token.pk})
+    assert status_with(admin_client, secret) == 401
+
+
+def test_the_schema_is_valid_and_open_to_tokens_and_staff(api, admin_client):
+    call_command("spectacular", fail_on_warn=True, stdout=io.StringIO())
+    schema = api.get("/api/schema/", headers={"Accept": "application/json"}).json()
+    validate_schema(schema)
+    assert {"/api/v1/notifications/", "/api/v1/mailings/{id}/retry-failed/"} <= set(schema["paths"])
+    page = admin_client.get("/api/docs/")
+    assert page.status_code == 200
+    assert "https://" not in page.text

@@ -1,0 +1,56 @@
+"""Runs Notify's commands as real processes on the test's database."""
+
+import os
+import subprocess
+import sys
+
+from django.db import connection
+
+from notify_project.database.url import database_url
+from tests.support.isolation import REPOSITORY
+from tests.support.working import PATIENCE_SECONDS
+
+
+class Fleet:
+    """`env` holds the settings of processes started from now on."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.env = {
+            "DATABASE_URL": database_url(connection.settings_dict),
+            "DJANGO_SETTINGS_MODULE": "notify_project.settings",
+            "NOTIFY_HOME": str(folder / "home"),
+            "NOTIFY_ENV_FILE": os.devnull,
+            "SECRET_KEY": "only-for-tests",
+            "POLL_SECONDS": "0.1",
+            "RETRY_BASE_SECONDS": "0.2",
+        }
+        self.program = [sys.executable, str(REPOSITORY / "manage.py")]
+        self._started = []
+
+    def with_faults(self):
+        """From now on, processes know the sample tasks and die on the poisoned user."""
+        self.program = [sys.executable, str(REPOSITORY / "tests" / "support" / "faulty_manage.py")]
+
+    def run(self, *arguments):
+        process = self.start(*arguments)
+        assert process.wait(PATIENCE_SECONDS) == 0, self.output
+
+    def start(self, *arguments):
+        with (self.folder / "output.log").open("a") as log:
+            process = subprocess.Popen([*self.program, *arguments], env=self.env, cwd="/", stdout=log, stderr=log)
+        self._started.append(process)
+        return process
+
+    @property
+    def output(self):
+        return (self.folder / "output.log").read_text()
+
+    def close(self):
+        for process in self._started:
+            process.terminate()
+        for process in self._started:
+            try:
+                process.wait(PATIENCE_SECONDS)
+            finally:
+                process.kill()
