@@ -16,6 +16,7 @@ from django.db import connections
 
 from notify_project import web_server
 from notify_project.database.cluster import Cluster
+from notify_project.demo import seed
 from notify_project.first_login import prepare_login
 from notify_project.processes import wait_until
 from notify_project.supervisor import Child, Supervisor
@@ -42,7 +43,7 @@ class Command(BaseCommand):
             self._say("Preparing the database...")
             call_command("migrate", interactive=False, verbosity=0)
             if settings.DEMO and not self.stopping:
-                demo.seed()
+                seed()
             if not self.stopping:
                 self._serve(listener, watchdog)
         self._say("Stopped.")
