@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # The checks load Django's settings, and must neither read nor create the developer's own.
 ISOLATED := env -i PATH="$$PATH" NOTIFY_ENV_FILE=/dev/null NOTIFY_DEMO=0 SECRET_KEY=only-for-checks
 
-.PHONY: run test lint format install install-dev
+.PHONY: run test bench chaos lint format install install-dev
 
 # exec, so that a signal sent to make reaches `up` and not a shell.
 run: install
@@ -16,6 +16,16 @@ run: install
 # pytest also holds requirements.txt to pyproject.toml.
 test: lint
 	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=8 $(ARGS)
+
+# PEERS= leaves the peers out. ARGS="slow_relay --rounds 1" chooses benchmarks.
+PEERS ?= .venv/peers
+bench: install $(PEERS:%=%/installed.stamp)
+	$(BIN)/python -m benchmarks $(PEERS:%=--peers %/bin/python) $(ARGS)
+
+# SEED=7 deals the faults in another order.
+chaos: install-dev
+	CHAOS_RECIPIENTS=100000 CHAOS_FAULTS=60 CHAOS_SEED=$(or $(SEED),1) \
+		$(BIN)/python -m pytest --capture=no tests/acceptance/test_chaos.py -k nobody_is_lost $(ARGS)
 
 lint: install-dev
 	$(BIN)/ruff check .
@@ -42,6 +52,12 @@ install-dev: install .venv/dev.stamp
 .venv/dev.stamp: requirements-dev.txt .venv/runtime.stamp
 	@echo "Installing the development tools into .venv..."
 	@$(PIP) -r requirements-dev.txt
+	@touch $@
+
+%/installed.stamp: benchmarks/requirements.txt | $(BIN)/pip
+	@echo "Installing the peers into $*..."
+	@$(BIN)/python -m venv $*
+	@$*/bin/python -m pip install --quiet --disable-pip-version-check -r benchmarks/requirements.txt
 	@touch $@
 
 $(BIN)/pip:

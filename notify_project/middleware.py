@@ -1,8 +1,11 @@
-"""Refuses admin addresses that PostgreSQL could not be asked about."""
+"""Mends three ways in which Django would mishandle an odd request."""
 
+import io
 from collections.abc import Callable
 
-from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest, HttpResponsePermanentRedirect
+from django.middleware import common
 
 View = Callable[[HttpRequest], HttpResponse]
 
@@ -16,3 +19,28 @@ def refuse_nul(next_view: View) -> View:
         return next_view(request)
 
     return view
+
+
+def measure_streamed_body(next_view: View) -> View:
+    """Django takes a chunked body, which has no Content-Length, for an empty one."""
+
+    def view(request: HttpRequest) -> HttpResponse:
+        if "HTTP_TRANSFER_ENCODING" in request.META and not request.META.get("CONTENT_LENGTH"):
+            if not request.META.get("wsgi.input_terminated"):
+                return HttpResponse("Send a Content-Length header.", content_type="text/plain", status=411)
+            # One byte past the limit is enough for Django to refuse it as too large.
+            body = request.META["wsgi.input"].read(settings.DATA_UPLOAD_MAX_MEMORY_SIZE + 1)
+            request.META["CONTENT_LENGTH"], request._stream = str(len(body)), io.BytesIO(body)
+        return next_view(request)
+
+    return view
+
+
+class _RedirectKeepingMethod(HttpResponsePermanentRedirect):
+    status_code = 308
+
+
+class CommonMiddleware(common.CommonMiddleware):
+    """After a 301, clients repeat a POST that lacked its trailing slash as a GET, and see success."""
+
+    response_redirect_class = _RedirectKeepingMethod

@@ -8,7 +8,9 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db import DatabaseError, InterfaceError, OperationalError, connection, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.postgresql.psycopg_any import is_psycopg3
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +26,7 @@ BY_INDEX = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; S
 def rows(sql: str, **params: Any) -> list[tuple[Any, ...]]:
     with connection.cursor() as cursor:
         cursor.execute(sql, params)
-        return cursor.fetchall()
+        return _last_result(cursor).fetchall()
 
 
 def value(sql: str, **params: Any) -> Any:
@@ -34,7 +36,29 @@ def value(sql: str, **params: Any) -> Any:
 def execute(sql: str, **params: Any) -> int:
     with connection.cursor() as cursor:
         cursor.execute(sql, params)
-        return cursor.rowcount
+        return _last_result(cursor).rowcount
+
+
+def _last_result(cursor: Any) -> Any:
+    """Django prefers psycopg 3 wherever it is installed, and that gives a result for each SET before a statement."""
+    while is_psycopg3 and cursor.nextset():
+        pass
+    return cursor
+
+
+def name_lost_connections(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
+    """Receives `connection_created`. psycopg2 can report a crashed server as a bare DatabaseError."""
+    if _raise_away_if_closed not in connection.execute_wrappers:
+        connection.execute_wrappers.insert(0, _raise_away_if_closed)
+
+
+def _raise_away_if_closed(run: Callable[..., T], sql: str, params: Any, many: bool, context: dict[str, Any]) -> T:
+    try:
+        return run(sql, params, many, context)
+    except DatabaseError as error:
+        if type(error) is DatabaseError and context["connection"].connection.closed:
+            raise OperationalError(*error.args) from error
+        raise
 
 
 def storable(text: str, limit: int = 2000) -> str:

@@ -2,8 +2,10 @@
 
 import select
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from django.db import connection
+from django.db.backends.postgresql.psycopg_any import is_psycopg3
 
 from task_queue import db, sql
 
@@ -30,10 +32,17 @@ class Listener:
             self._listening_on = raw
             for callback in self._callbacks.values():  # Whatever was announced while nobody listened.
                 callback()
-        if raw.notifies or select.select([raw], [], [], 0.2)[0]:
-            with connection.wrap_database_errors:
-                raw.poll()
-            topics = {notice.channel for notice in raw.notifies}
-            raw.notifies.clear()
-            for topic in topics:
-                self._callbacks[topic]()
+        with connection.wrap_database_errors:
+            topics = _heard(raw, seconds=0.2)
+        for topic in topics:
+            self._callbacks[topic]()
+
+
+def _heard(raw: Any, seconds: float) -> set[str]:
+    if is_psycopg3:
+        return {notice.channel for notice in raw.notifies(timeout=seconds, stop_after=1)}
+    if not raw.notifies and select.select([raw], [], [], seconds)[0]:
+        raw.poll()
+    topics = {notice.channel for notice in raw.notifies}
+    raw.notifies.clear()
+    return topics

@@ -1,5 +1,6 @@
 """One channel inside a worker: its providers, its outbox, and how much work it should hold."""
 
+import random
 import threading
 from collections.abc import Callable, Sequence
 
@@ -91,6 +92,8 @@ class Lane:
 
     def offer(self, jobs: Sequence[Job]) -> list[Outcome]:
         """Queue jobs for the senders. While every provider rests, the whole outbox comes back, to be parked."""
+        if all(breaker.is_broken for breaker in self.breakers):
+            jobs = random.sample(jobs, len(jobs))  # Should one message be what breaks it, it is not always the probe.
         self.outbox.put(jobs)
         if not self.is_down:
             return []

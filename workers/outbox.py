@@ -1,6 +1,7 @@
 """The rendered messages of one channel, waiting for a free connection."""
 
 import heapq
+import itertools
 import threading
 from collections.abc import Sequence
 
@@ -11,14 +12,15 @@ class Outbox:
     """Most urgent first. The sender that fell idle last is woken first, so light traffic keeps to one connection."""
 
     def __init__(self) -> None:
-        self._heap: list[tuple[int, int, int, Job]] = []
+        self._heap: list[tuple[int, int, Job]] = []
+        self._order = itertools.count()
         self._idle: list[threading.Lock] = []
         self._lock = threading.Lock()
 
     def put(self, jobs: Sequence[Job]) -> None:
         with self._lock:
             for job in jobs:
-                heapq.heappush(self._heap, (job.rank, job.lease.id, job.lease.number, job))
+                heapq.heappush(self._heap, (job.rank, next(self._order), job))
             for _ in range(min(len(jobs), len(self._idle))):
                 self._idle.pop().release()
 

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Sequence
 
+from recipients.auth_api_http import RefusedError
 from recipients.directory import DirectoryError, InvalidProfile, Profile
 from recipients.selection import get_directory
 from workers.breaker import rest_after
@@ -23,6 +24,9 @@ class ProfileSource:
             try:
                 profiles = get_directory().profiles(user_ids)
             except DirectoryError as error:
+                if isinstance(error, RefusedError) and error.status in (400, 422):
+                    # It may be about these ids alone, so other batches must not wait for it.
+                    raise DirectoryError(str(error), rest_after(1)) from error
                 logger.warning("The directory is broken: %s", error)
                 self._failures += 1
                 self._error = str(error)

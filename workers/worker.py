@@ -7,11 +7,12 @@ import time
 from collections.abc import Callable
 
 from django.conf import settings
+from django.db import connection
 
 from notification_api import runs
 from notification_api.models import Delivery
 from notification_api.sql import DELIVERIES
-from task_queue import db, leases, wakeup
+from task_queue import clock, db, leases, wakeup
 from task_queue.models import Rank
 from task_queue.runner import TaskRunner
 from transports.providers import providers
@@ -26,6 +27,7 @@ logger = logging.getLogger(__name__)
 TASK_THREADS = 3
 PREPARER_RANKS = (Rank.LOW, Rank.LOW, Rank.HIGH)  # One thread each, taking batches at least this urgent.
 TASK_GRACE_SECONDS = 15
+DATABASE_GRACE_SECONDS = 10
 
 
 class Worker:
@@ -98,8 +100,24 @@ class Worker:
             return False
 
     def _stop(self) -> None:
+        """Waits for what is in flight, unless the database is gone: then the leases run out by themselves."""
         self._stopping.set()
         logger.info("Stopping: finishing what is in flight")
+        finisher = threading.Thread(target=self._finish, daemon=True)
+        finisher.start()
+        answered_at = time.monotonic()
+        while time.monotonic() - answered_at < min(settings.LEASE_SECONDS, DATABASE_GRACE_SECONDS):
+            finisher.join(db.RECONNECT_SECONDS)
+            if not finisher.is_alive():
+                return
+            try:
+                clock.now()
+                answered_at = time.monotonic()
+            except db.DATABASE_AWAY as error:
+                db.recover(error)
+        logger.warning("Stopped without the database. What was in flight will be rescued, and may be repeated")
+
+    def _finish(self) -> None:
         self._on_room()
         self._tasks.wake()
         self._dispatcher_thread.join()
@@ -115,8 +133,9 @@ class Worker:
             self._leases.release_all()
             self._tasks.leases.release_all()
             self._settle()
-        except db.DATABASE_AWAY as error:  # The leases run out by themselves.
+        except db.DATABASE_AWAY as error:
             db.recover(error)
+        connection.close()
         self._stopped.set()
         _join_within(2, self._support_threads)
 

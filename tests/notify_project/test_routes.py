@@ -1,3 +1,4 @@
+import io
 import re
 
 import pytest
@@ -62,3 +63,15 @@ def test_the_health_check_tells_whether_the_database_answers(client):
     connection.connection.close()
     assert client.get("/healthz").status_code == 503
     connection.close()
+
+
+def test_a_post_without_its_trailing_slash_is_redirected_as_a_post(api):
+    assert api.post("/api/v1/templates", {}).status_code == 308
+
+
+def test_a_chunked_body_is_read_or_refused_but_never_ignored(api):
+    body = b'{"name": "Streamed", "sms_text": "Hello"}'
+    chunked = {"content_type": "application/json", "HTTP_TRANSFER_ENCODING": "chunked", "wsgi.input": io.BytesIO(body)}
+    assert api.generic("POST", "/api/v1/templates/", **chunked).status_code == 411
+    answer = api.generic("POST", "/api/v1/templates/", **chunked, **{"wsgi.input_terminated": True})
+    assert answer.json()["name"] == "Streamed"

@@ -82,7 +82,7 @@ def test_bad_input_gets_one_error_on_its_field(admin_client, field, value, words
         ({"q": "+49151"}, {"Анна"}),
         ({"q": "a/b?_c"}, {"Joann"}),
         ({"category": "staff"}, {"Joann"}),
-        ({"category": "no\0such"}, set()),
+        ({"category": "nonesuch"}, set()),
     ],
 )
 def test_search_and_the_category_filter_find_contacts(admin_client, query, names):

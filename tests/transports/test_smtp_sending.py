@@ -215,15 +215,9 @@ def test_a_refused_sender_is_broken(relay, connect, answer):
     assert result.detail.startswith("MAIL FROM failed: ")
 
 
-def test_530_to_a_recipient_is_broken_when_the_url_has_no_login(relay, connect):
-    relay.on_rcpt = lambda address: "530 5.7.0 Authentication required"
-    assert connect(relay.url()).send(message()) == Result(BROKEN, "530 5.7.0 Authentication required")
-
-
-def test_530_to_a_recipient_holds_up_nobody_else_after_a_login(connect):
-    with Relay(tls="implicit", login=("ann", "hunter2")) as relay:
-        relay.on_rcpt = {BOB: "530 5.7.0 The next hop wants TLS"}.get
-        assert [each.verdict for each in send_three(connect(relay.url()))] == [ACCEPTED, RETRY, ACCEPTED]
+def test_530_to_a_recipient_holds_up_nobody_else(relay, connect):
+    relay.on_rcpt = {BOB: "530 5.7.0 Authentication required to relay"}.get
+    assert [each.verdict for each in send_three(connect(relay.url()))] == [ACCEPTED, RETRY, ACCEPTED]
 
 
 @pytest.mark.parametrize("pipelining", [True, False])

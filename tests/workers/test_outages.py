@@ -160,3 +160,32 @@ def test_a_directory_that_hangs_on_bulk_batches_does_not_hold_up_an_urgent_messa
             make_run(["500"], priority="high")
             assert relay.wait_for(1)[0].to == "user500@example.com"
             auth.release()
+
+
+@pytest.mark.parametrize("others", [0, 40])
+def test_an_id_that_the_directory_refuses_fails_alone_and_holds_up_nobody(relay, settings, clock, others):
+    settings.RETRY_BASE_SECONDS = 600
+    with FakeAuthApi(50) as auth:
+        auth.configure(settings)
+        auth.fault = lambda request: Reply(400, "bad is no number") if "bad" in request.json["user_ids"] else None
+        run = make_run(["bad", *map(str, range(1, others + 1))])
+        with working():
+            eventually(lambda: run.deliveries.filter(user_id="bad").exclude(reason="").exists())
+            urgent = make_run(["50"], priority="high")
+            eventually(lambda: status_of(urgent) == "done")
+            clock.advance(hours=1)
+            eventually(lambda: status_of(run) == "done")
+    assert (reasons_of(run), len(relay.messages)) == ({"invalid_profile": 1}, others + 1)
+    assert "bad is no number" in run.deliveries.get(user_id="bad").detail
+
+
+def test_a_directory_that_starts_to_refuse_every_id_blames_no_recipient(relay, settings):
+    settings.RETRY_BASE_SECONDS = 600
+    with FakeAuthApi(50) as auth:
+        auth.configure(settings)
+        make_run(["50"])
+        drain()
+        auth.fault = lambda request: Reply(400)
+        run = make_run([str(n) for n in range(1, 11)])
+        drain()
+    assert set(run.deliveries.values_list("state", "reason")) == {("waiting", "directory_unavailable")}

@@ -170,8 +170,8 @@ class SmtpTransport(Transport):
         """The verdict on a refusal of RCPT or DATA."""
         if reply.code == 530:
             self._drop()
-            # After a login over TLS there is nothing more to ask of us, so it can only be about this recipient.
-            return self._result(Verdict.RETRY if self._account.has_login else Verdict.BROKEN, str(reply))
+            # Our fault, so not a rejection; but the relay may take other recipients, so it is not broken either.
+            return self._result(Verdict.RETRY, str(reply))
         self._recover(session, reply, data_pending)
         return self._result(_verdict(reply), str(reply))
 

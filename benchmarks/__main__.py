@@ -1,0 +1,43 @@
+"""Runs the benchmarks, prints their figures, and exits non-zero if one misses its bar."""
+
+import argparse
+import os
+import platform
+import sys
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+from benchmarks.rig import Rig
+
+NAMES = ("instant_relay", "slow_relay", "handover", "million", "claiming", "task_rate", "task_latency")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(NAMES)}")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--scale", type=float, default=1, help="multiplies every size, for a quick look")
+    parser.add_argument("--peers", type=Path, help="the Python that has the peers; without it, they are left out")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(NAMES):
+        parser.error(f"unknown benchmark: {', '.join(sorted(unknown))}")
+
+    missed = False
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Rig(Path(folder), options.rounds, options.scale, options.peers) as rig,
+    ):
+        print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {rig.describe()}")
+        print(f"Scale {options.scale:g}. Each figure is the median of {options.rounds} rounds, with their range.")
+        for name in options.names or NAMES:
+            module = import_module(f"benchmarks.{name}")
+            print(f"\n{name}: {module.__doc__}", flush=True)
+            for figure in module.measure(rig):
+                print(f"  {figure}", flush=True)
+                missed |= not figure.meets_bar
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

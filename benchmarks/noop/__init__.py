@@ -1,0 +1,1 @@
+"""An app whose tasks do next to nothing."""
