@@ -1,6 +1,7 @@
 """A claimed delivery on its way through a worker."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from task_queue.leases import Lease
@@ -22,7 +23,7 @@ class Job:
     held_before: float  # Seconds for which a broken provider or directory had held it up when it was claimed.
     claimed_at: float = field(default_factory=time.monotonic)
     address: str = ""
-    message: Message | None = None
+    compose: Callable[[], Message] | None = None  # Set once it has passed the gates.
     prepared_at: float = 0.0
 
     @property

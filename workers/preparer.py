@@ -1,4 +1,4 @@
-"""Turns claimed deliveries into messages, a batch at a time: fetches profiles, asks the gates, and renders."""
+"""Makes claimed deliveries ready to send, a batch at a time: fetches their profiles, and asks the gates."""
 
 import functools
 import heapq
@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Sequence
 
-from mailings.rendering import TemplateError
 from recipients.directory import DirectoryError, InvalidProfile, Profile
 from task_queue import db
 from task_queue.models import Rank
@@ -62,7 +61,7 @@ class Preparer:
             return [], [outcomes.directory_is_down(job, str(error), error.retry_after) for job in jobs]
         ready, ended = [], []
         for job in jobs:
-            if outcome := self._gate_and_render(lane, job, profiles.get(job.user_id)):
+            if outcome := self._gate(lane, job, profiles.get(job.user_id)):
                 ended.append(outcome)
             else:
                 ready.append(job)
@@ -71,8 +70,8 @@ class Preparer:
             job.prepared_at = now
         return ready, ended
 
-    def _gate_and_render(self, lane: Lane, job: Job, profile: Profile | InvalidProfile | None) -> Outcome | None:
-        """Gives the job its message, or returns why it gets none."""
+    def _gate(self, lane: Lane, job: Job, profile: Profile | InvalidProfile | None) -> Outcome | None:
+        """Makes the job ready to send, or returns why it is not."""
         if profile is None:
             return Outcome(job, "skipped", "unknown_user")
         if isinstance(profile, InvalidProfile):
@@ -82,8 +81,5 @@ class Preparer:
         job.address = case.address
         if objection:
             return Outcome(job, "skipped", objection.reason, objection.detail)
-        try:
-            job.message = self._composer(job.run_pk, job.version_pk).compose(job, profile)
-        except TemplateError as error:
-            return Outcome(job, "failed", "render_error", str(error))
+        job.compose = functools.partial(self._composer(job.run_pk, job.version_pk).compose, job, profile)
         return None

@@ -1,5 +1,6 @@
 """Runs one worker in this process, or several as its children, until a signal stops them."""
 
+import gc
 import logging
 import multiprocessing
 import multiprocessing.connection
@@ -31,6 +32,7 @@ class StopSignal:
 
 def run_workers(count: int, drain: bool) -> None:
     stop = StopSignal()
+    gc.freeze()  # Or each full collection walks all of Django, and stops every thread for tens of milliseconds.
     if count == 1:
         Worker().run(lambda: stop.received, drain)
         return

@@ -4,12 +4,14 @@ import logging
 import threading
 import time
 
+from mailings.rendering import TemplateError
 from transports.base import Message, Result, Verdict
 from transports.providers import open_transport
 from workers import outcomes
 from workers.breaker import Breaker
 from workers.jobs import Job
 from workers.lane import Lane
+from workers.outcomes import Outcome
 from workers.recorder import Recorder
 
 logger = logging.getLogger(__name__)
@@ -45,10 +47,16 @@ class Sender:
 
     def _send(self, job: Job) -> None:
         started = self._used_at = time.monotonic()
-        if job.message is None or not job.lease.is_live or started - job.prepared_at > STALE_SECONDS:
+        if job.compose is None or not job.lease.is_live or started - job.prepared_at > STALE_SECONDS:
             self._recorder.release([job])
             return
-        result = self._call_transport(job.message)
+        try:
+            # Here and not with its batch: rendering hundreds in a row kept every other thread from the GIL.
+            message = job.compose()
+        except TemplateError as error:
+            self._recorder.record([Outcome(job, "failed", "render_error", str(error))])
+            return
+        result = self._call_transport(message)
         if result.verdict is Verdict.BROKEN:
             self._breaker.failed(self._number, result)
             self._recorder.record(self._lane.offer([job]))

@@ -16,6 +16,9 @@ ITEM_SIZE = 8
 
 T = TypeVar("T")
 
+# Ordinary renders end within this, and so never read the CPU clock.
+UNTIMED_SECONDS = 0.01
+
 
 class Refused(Exception):
     """A template asks for too much, or for something wrong. The catcher adds the field and the line."""
@@ -28,8 +31,8 @@ class Budget:
 
     def __init__(self) -> None:
         self._left = MAX_BUILT
-        self._deadline = thread_time() + MAX_CPU_SECONDS
-        self._next_check = monotonic() + MAX_CPU_SECONDS
+        self._deadline: float | None = None
+        self._next_check = monotonic() + UNTIMED_SECONDS
         # The output of each macro or block, and the pieces it was joined from.
         self.blocks: dict[str, Sequence[str]] = {}
 
@@ -39,6 +42,7 @@ class Budget:
             raise Refused("the template builds too much data")
         # The CPU clock costs a system call and never outruns the wall clock, so the cheap one says when to read it.
         if monotonic() >= self._next_check:
+            self._deadline = self._deadline or thread_time() + MAX_CPU_SECONDS
             seconds_left = self._deadline - thread_time()
             if seconds_left <= 0:
                 raise Refused(f"the template takes more than {MAX_CPU_SECONDS:g} s to render")
