@@ -11,12 +11,15 @@ from django.db import DatabaseError
 
 from task_queue import db
 from task_queue.leases import LeaseKeeper
+from task_queue.prepared import Prepared
 from workers import sql
 from workers.jobs import Job
 from workers.lane import Lane
 from workers.outcomes import Outcome
 
 logger = logging.getLogger(__name__)
+
+_RECORD = Prepared(sql.RECORD)
 
 
 @dataclass(slots=True)
@@ -78,7 +81,7 @@ class Recorder:
 def _commit(outcomes: Sequence[Outcome]) -> None:
     try:
         rows = msgspec.json.encode([_row(outcome) for outcome in outcomes]).decode()
-        db.persist(lambda: db.execute(sql.RECORD, outcomes=rows))
+        db.persist(lambda: _RECORD.execute(outcomes=rows, ids=[outcome.job.lease.id for outcome in outcomes]))
     except (DatabaseError, ValueError):
         if len(outcomes) == 1:
             logger.exception("Could not record delivery %d", outcomes[0].job.lease.id)

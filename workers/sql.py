@@ -67,7 +67,8 @@ ON CONFLICT DO NOTHING
 RETURNING {_JOB}
 """
 
-RECORD = f"""{BY_INDEX}
+# The plan is kept, and may be made while the table is empty. The list of ids keeps every plan on the primary key.
+RECORD = """
 WITH recorded AS (
     UPDATE notification_api_delivery d
     SET state = o.state, reason = o.reason, detail = o.detail, address = o.address, provider = o.provider,
@@ -77,10 +78,10 @@ WITH recorded AS (
         due_at = CASE WHEN o.state = 'waiting' THEN queue_now() + make_interval(secs => o.pause) ELSE d.due_at END,
         sent_at = CASE WHEN o.state = 'sent' THEN queue_now() END,
         finished_at = CASE WHEN o.state <> 'waiting' THEN queue_now() END
-    FROM json_to_recordset(%(outcomes)s) AS o (
+    FROM json_to_recordset(%(outcomes)s::json) AS o (
         id bigint, lease int, state text, reason text, detail text, address text, provider text,
         attempts int, unknown_sends int, held boolean, parked boolean, pause float)
-    WHERE d.id = o.id AND d.lease = o.lease AND d.lease_expires_at IS NOT NULL
+    WHERE d.id = ANY(%(ids)s::bigint[]) AND d.id = o.id AND d.lease = o.lease AND d.lease_expires_at IS NOT NULL
     RETURNING d.run_id, d.state, d.reason)
 INSERT INTO notification_api_tally (run_id, outcome, reason, recipients)
 SELECT run_id, state, reason, count(*) FROM recorded WHERE state <> 'waiting' GROUP BY run_id, state, reason

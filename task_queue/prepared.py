@@ -1,0 +1,42 @@
+"""A statement that PostgreSQL plans once per connection. For the recorder's, planning was half of the cost."""
+
+import hashlib
+import re
+from typing import Any
+
+from django.db import DatabaseError
+
+from task_queue import db
+
+_NOT_PREPARED, _ALREADY_PREPARED = "26000", "42P05"
+_SETTINGS = db.BY_INDEX + "SET LOCAL plan_cache_mode = force_generic_plan;"
+
+
+class Prepared:
+    """For use outside a transaction. Each parameter needs a cast, and the plan must suit a table of any size.
+
+    Behind PgBouncer, any call may reach a server connection that does or does not know the statement. Either error
+    comes before anything has run, so the other form is tried.
+    """
+
+    def __init__(self, sql: str) -> None:
+        names = list(dict.fromkeys(re.findall(r"%\((\w+)\)s", sql)))
+        body = sql % {name: f"${place}" for place, name in enumerate(names, start=1)}
+        name = "notify_" + hashlib.sha256(body.encode()).hexdigest()[:16]
+        call = f"EXECUTE {name} ({', '.join(f'%({name})s' for name in names)})"
+        self._execute = _SETTINGS + call
+        self._prepare_and_execute = f"{_SETTINGS} PREPARE {name} AS {body}; {call}"
+        self._is_known = False
+
+    def execute(self, **params: Any) -> None:
+        while True:
+            try:
+                db.execute(self._execute if self._is_known else self._prepare_and_execute, **params)
+            except DatabaseError as error:
+                code = getattr(error.__cause__, "pgcode", None) or getattr(error.__cause__, "sqlstate", None)
+                if code not in (_NOT_PREPARED, _ALREADY_PREPARED):
+                    raise
+                self._is_known = code == _ALREADY_PREPARED
+            else:
+                self._is_known = True
+                return
