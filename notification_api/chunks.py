@@ -4,7 +4,7 @@ import functools
 import hashlib
 import json
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,25 +57,31 @@ class Accepted:
     is_new: bool
 
 
-def accept_chunk(terms: Terms, chunk_id: int, user_ids: Sequence[str], recipients: int | None = None) -> Accepted:
-    """Store one chunk of normalised ids. A caller who has counted the run's distinct users passes `recipients`."""
+def accept_chunks(terms: Terms, chunks: Iterable[tuple[int, Sequence[str]]], recipients: int | None = None) -> Accepted:
+    """Store numbered chunks of normalised ids, all or none. A caller who has counted the distinct users says so."""
+    try:
+        with transaction.atomic():
+            db.execute(sql.LOCK_MAILING, mailing_id=terms.mailing_id)
+            run = _find_run(terms) or open_run(terms)
+            _check_agreement(run, terms)
+            new = sum(_store(run, chunk_id, user_ids) for chunk_id, user_ids in chunks)
+            if new and db.value(sql.HAS_ALL_CHUNKS, run=run.pk, total=run.total_chunk):
+                _start(run, recipients)
+            return Accepted(run, is_new=new > 0)
+    except ChunkConflict as conflict:
+        advice = "" if terms.run_id else " If this is a new occurrence of the mailing, give it a run_id."
+        raise ChunkConflict(f"{conflict}{advice}") from None
+
+
+def _store(run: Run, chunk_id: int, user_ids: Sequence[str]) -> bool:
+    """False if the same chunk is already there."""
     digest = _digest("\0".join(user_ids))
-    with transaction.atomic(savepoint=False):
-        db.execute(sql.LOCK_MAILING, mailing_id=terms.mailing_id)
-        run = _find_run(terms) or open_run(terms)
-        problem = _disagreement(run, terms)
-        if problem is None:
-            chunk = {"run": run.pk, "number": chunk_id, "size": len(user_ids), "digest": digest}
-            if db.execute(sql.INSERT_CHUNK, user_ids=_array_literal(user_ids), **chunk):
-                if db.value(sql.HAS_ALL_CHUNKS, run=run.pk, total=run.total_chunk):
-                    _start(run, recipients)
-                return Accepted(run, is_new=True)
-            if run.chunks.filter(number=chunk_id, digest=digest).exists():
-                return Accepted(run, is_new=False)
-            problem = f"Chunk {chunk_id} of this run has already arrived, with other user_ids."
-    if terms.run_id is None:
-        problem += " If this is a new occurrence of the mailing, give it a run_id."
-    raise ChunkConflict(problem)
+    chunk = {"run": run.pk, "number": chunk_id, "size": len(user_ids), "digest": digest}
+    if db.execute(sql.INSERT_CHUNK, user_ids=_array_literal(user_ids), **chunk):
+        return True
+    if not run.chunks.filter(number=chunk_id, digest=digest).exists():
+        raise ChunkConflict(f"Chunk {chunk_id} of this run has already arrived, with other user_ids.")
+    return False
 
 
 def open_run(terms: Terms) -> Run:
@@ -94,23 +100,17 @@ def open_run(terms: Terms) -> Run:
 
 
 def _find_run(terms: Terms) -> Run | None:
-    candidates = Run.objects.filter(mailing_id=terms.mailing_id).defer("context").annotate(now=QueueNow())
+    candidates = Run.objects.filter(mailing_id=terms.mailing_id).defer("context")
     if terms.run_id is None:
-        run = candidates.filter(is_named=False, created_at__gt=QueueNow() - runs.RECEIVING_TIME).order_by("id").last()
-    else:
-        run = candidates.filter(name=terms.run_id).first()
-    if run and runs.is_overdue(run, run.now):
-        runs.abandon(run)
-    return run
+        return candidates.filter(is_named=False, created_at__gt=QueueNow() - runs.RECEIVING_TIME).order_by("id").last()
+    return candidates.filter(name=terms.run_id).first()
 
 
-def _disagreement(run: Run, terms: Terms) -> str | None:
-    if run.status == Run.Status.ABANDONED:
-        return "This run was abandoned, as its chunks did not all arrive within a day. Use a new run_id."
-    differing = [name for name, digest in terms.shared.items() if run.terms.get(name) != digest]
-    if differing:
-        return f"This chunk differs from the run's earlier chunks in: {', '.join(differing)}."
-    return None
+def _check_agreement(run: Run, terms: Terms) -> None:
+    if run.status == Run.Status.ABANDONED or runs.is_overdue(run):
+        raise ChunkConflict("This run was abandoned, as its chunks did not all arrive within a day. Use a new run_id.")
+    if differing := [name for name, digest in terms.shared.items() if run.terms.get(name) != digest]:
+        raise ChunkConflict(f"This chunk differs from the run's earlier chunks in: {', '.join(differing)}.")
 
 
 def _start(run: Run, recipients: int | None) -> None:

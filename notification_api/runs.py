@@ -2,7 +2,7 @@
 
 import logging
 import uuid
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from django.db import transaction
 
@@ -19,7 +19,7 @@ def find(mailing_id: uuid.UUID, run_id: str | None = None) -> Run | None:
     """The named run of a mailing, or its latest."""
     runs = Run.objects.filter(mailing_id=mailing_id)
     run = runs.filter(name=run_id).first() if run_id else runs.order_by("id").last()
-    if run and run.status == Run.Status.RECEIVING and is_overdue(run, clock.now()):
+    if run and is_overdue(run):
         abandon(run)
     return run
 
@@ -28,8 +28,8 @@ def count_recipients(run: Run) -> int:
     return db.value(sql.COUNT_DISTINCT_USERS, run=run.pk)
 
 
-def is_overdue(run: Run, now: datetime) -> bool:
-    return run.status == Run.Status.RECEIVING and run.created_at <= now - RECEIVING_TIME
+def is_overdue(run: Run) -> bool:
+    return run.status == Run.Status.RECEIVING and run.created_at <= clock.now() - RECEIVING_TIME
 
 
 @transaction.atomic

@@ -11,7 +11,7 @@ from rest_framework.response import Response
 
 from mailings.models import TemplateVersion
 from notification_api import reports, runs, serializers
-from notification_api.chunks import Terms, accept_chunk
+from notification_api.chunks import Terms, accept_chunks
 from notification_api.models import Delivery, Run
 from notification_api.paging import CursorPagesById
 
@@ -37,7 +37,7 @@ class NotificationViewSet(viewsets.ViewSet):
         chunk.is_valid(raise_exception=True)
         fields = dict(chunk.validated_data)
         chunk_id, user_ids = fields.pop("chunk_id"), fields.pop("user_ids")
-        accepted = accept_chunk(Terms(**fields), chunk_id, user_ids)
+        accepted = accept_chunks(Terms(**fields), [(chunk_id, user_ids)])
         return Response(serializers.AcceptedSerializer(accepted).data, status=202 if accepted.is_new else 200)
 
     @extend_schema(parameters=_RUN_PARAMETERS, responses=serializers.ReportSerializer)

@@ -16,7 +16,7 @@ from mailings.context import audience_of, template_values
 from mailings.models import Mailing
 from mailings.models.mailing import NO_FAILURES
 from notification_api import runs
-from notification_api.chunks import Terms, accept_chunk, open_run
+from notification_api.chunks import Terms, accept_chunks, open_run
 from notification_api.models import Run
 from recipients.directory import DirectoryError
 from recipients.selection import get_directory
@@ -99,8 +99,7 @@ def _hand_over(mailing: Mailing, audience: SpooledAudience) -> str:
         if not audience.recipients:
             _end_empty(locked, terms)
             return EMPTY_NOTE
-        for chunk_id, user_ids in enumerate(audience.chunks, start=1):
-            run = accept_chunk(terms, chunk_id, user_ids, audience.recipients).run
+        run = accept_chunks(terms, enumerate(audience.chunks, start=1), audience.recipients).run
         if run.status != Run.Status.IN_PROGRESS:
             raise RuntimeError("the Notification API did not receive every chunk")
     return f"Handed over {audience.recipients:,} recipients in {audience.total_chunk:,} chunks."

@@ -1,10 +1,13 @@
 """What a transport is given, and what it answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from enum import StrEnum
 from typing import ClassVar
+
+from django.http import HttpRequest
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +25,8 @@ class Provider:
     options: Mapping[str, str] = field(default_factory=dict, repr=False)
     connections: int = 1
     timeout: float = 30.0
+    rate: float | None = None  # Messages a second, across all workers.
+    price: Decimal = Decimal(0)  # For a message; for SMS, for a segment.
 
 
 @dataclass(slots=True)
@@ -38,6 +43,9 @@ class Message:
     text: str = ""
     html: str = ""
     headers: Mapping[str, str] = field(default_factory=dict)
+    tokens: Sequence[str] = ()  # For push, all of the user's devices. `to` is the first.
+    ttl_seconds: float | None = None  # How much longer it is worth delivering.
+    callback_url: str = ""  # Where this provider's status callbacks are received.
 
 
 class Verdict(StrEnum):
@@ -48,11 +56,39 @@ class Verdict(StrEnum):
     BROKEN = "broken"  # It would take no message at all now. Blames no recipient.
 
 
+class DeadEnd(StrEnum):
+    """Why an address must not be written to again. Never for a refusal that is about us: policy, login or quota."""
+
+    HARD_BOUNCE = "hard_bounce"
+    COMPLAINT = "complaint"
+    OPT_OUT = "opt_out"
+    DEAD_TOKEN = "dead_token"
+
+
 @dataclass(frozen=True, slots=True)
 class Result:
     verdict: Verdict
     detail: str = ""  # The provider's own words, shown to staff. Never a secret.
     retry_after: float = 0.0  # The least number of seconds that the provider asked us to wait.
+    dead_ends: Sequence[tuple[str, DeadEnd]] = ()  # Addresses or push tokens to suppress, whatever the verdict.
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What a provider's callback says of one message, of an address, or of both."""
+
+    key: str = ""  # The message's.
+    status: str = ""  # sent, delivered, read or failed.
+    detail: str = ""
+    dead_ends: Sequence[tuple[str, DeadEnd]] = ()
+
+
+class ForgedCallback(Exception):
+    """The request does not prove that it comes from this provider."""
+
+
+class MalformedCallback(Exception):
+    """It does, but it cannot be read. The message says why."""
 
 
 class Transport(ABC):
@@ -69,6 +105,10 @@ class Transport(ABC):
     @abstractmethod
     def send(self, message: Message) -> Result:
         """Send one message. Every network call has a time-out, and every failure is a Result."""
+
+    def read_callback(self, request: HttpRequest) -> list[Receipt]:
+        """Verify and read a POST to `Message.callback_url`. Raises ForgedCallback or MalformedCallback."""
+        raise ForgedCallback
 
     def close(self) -> None:  # noqa: B027
         """Drop the connection, if any. A later `send` opens a new one."""

@@ -175,14 +175,13 @@ def test_with_no_run_id_a_chunk_opens_a_new_run_only_after_a_day(post, clock):
     assert answer.json()["run_id"] != first
 
 
-@pytest.mark.parametrize("noticed_by", ["scheduler", "report", "chunk"])
+@pytest.mark.parametrize("noticed_by", ["scheduler", "report"])
 def test_an_unfinished_set_is_abandoned_after_a_day(post, api, clock, noticed_by):
     post(1, run_id="r")
     post(2, run_id="r")
     clock.advance(days=1)
-    {"scheduler": runs.abandon_overdue, "report": lambda: report(api), "chunk": lambda: post(3, run_id="r")}[
-        noticed_by
-    ]()
+    assert post(3, run_id="r").status_code == 409
+    {"scheduler": runs.abandon_overdue, "report": lambda: report(api)}[noticed_by]()
     assert Run.objects.get().status == "abandoned"
     assert post(3, run_id="r").status_code == 409
     ended = report(api)

@@ -4,7 +4,7 @@ import uuid
 
 from mailings.models import Mailing, Template
 from notification_api import reports, runs
-from notification_api.chunks import Terms, accept_chunk
+from notification_api.chunks import Terms, accept_chunks
 from recipients.models import Category, Contact
 
 
@@ -48,7 +48,7 @@ def make_run(user_ids, **fields):
         "template": fields.get("template") or make_template(),
         "context": {},
     }
-    return accept_chunk(Terms(**defaults | fields), 1, user_ids).run
+    return accept_chunks(Terms(**defaults | fields), [(1, user_ids)]).run
 
 
 def status_of(row):

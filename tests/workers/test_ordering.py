@@ -1,7 +1,11 @@
-import pytest
+from contextlib import closing
 
-from notification_api.chunks import Terms, accept_chunk
+import pytest
+from django.db import connection
+
+from notification_api.chunks import Terms, accept_chunks
 from notification_api.models import Delivery
+from task_queue import db
 from task_queue.clock import now
 from tests.support.factories import make_contacts, make_run, make_template, outcomes_of, report_of, status_of
 from tests.support.working import drain, eventually, working
@@ -52,7 +56,7 @@ def test_a_user_in_two_chunks_gets_one_message(relay):
     make_contacts(4)
     terms = Terms("0b0e6f0a-7c53-4d0b-9a55-3f1d2c8e9b11", 3, "News", True, "low", make_template(), {})
     for number, user_ids in enumerate([["1", "2", "2"], ["2", "1"], ["3", "4", "1"]], start=1):
-        run = accept_chunk(terms, number, user_ids).run
+        run = accept_chunks(terms, [(number, user_ids)]).run
     drain()
     assert sorted(message.to for message in relay.messages) == [f"user{n}@example.com" for n in (1, 2, 3, 4)]
     assert (report_of(run).progress.recipients, outcomes_of(run), run.status) == (4, {"sent": 4}, "done")
@@ -99,3 +103,15 @@ def test_a_worker_whose_delivery_was_taken_over_records_nothing(one_connection):
         stop.set()
         one_connection.release()
     assert (Delivery.objects.get().state, outcomes_of(run)) == ("sending", {"waiting": 1})
+
+
+def test_sending_goes_on_while_an_old_snapshot_blocks_vacuum(relay):
+    """benchmarks/claiming.py does this at full size, and times the claims during and after."""
+    with closing(connection.get_new_connection(connection.get_connection_params())) as reader:
+        reader.cursor().execute(
+            "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT FROM notification_api_delivery"
+        )
+        run = make_run(make_contacts(20) + [f"nobody {n}" for n in range(5000)])
+        drain()
+        assert db.value("SELECT count(backend_xmin) FROM pg_stat_activity WHERE state = 'idle in transaction'")
+    assert (status_of(run), outcomes_of(run)) == ("done", {"sent": 20, "skipped": 5000})
