@@ -1,1 +1,1 @@
-"""The directory that users come from."""
+"""The directory that users come from, their consent, and suppressed addresses."""

@@ -1,18 +1,19 @@
-"""Creates the contacts and their categories."""
-
 import django.contrib.postgres.fields
 import django.contrib.postgres.indexes
 import django.db.models.functions.text
 import django.db.models.lookups
 from django.db import migrations, models
 
-import recipients.models
+import recipients.models.contacts
+import task_queue.clock
 
 
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = []
+    dependencies = [
+        ("task_queue", "0001_initial"),  # For queue_now().
+    ]
 
     operations = [
         migrations.CreateModel(
@@ -25,7 +26,7 @@ class Migration(migrations.Migration):
                         help_text="Mailings refer to a category by this name, and do not follow when it is renamed.",
                         max_length=100,
                         unique=True,
-                        validators=[recipients.models.validate_category_name],
+                        validators=[recipients.models.contacts.validate_category_name],
                     ),
                 ),
             ],
@@ -43,6 +44,43 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Consent",
+            fields=[
+                (
+                    "user_id",
+                    models.CharField(
+                        db_collation="C", max_length=128, primary_key=True, serialize=False, verbose_name="user id"
+                    ),
+                ),
+                ("email", models.BooleanField(default=True)),
+                ("sms", models.BooleanField(default=True, verbose_name="SMS")),
+                ("push", models.BooleanField(default=True)),
+                ("inbox", models.BooleanField(default=True)),
+                ("changed_at", models.DateTimeField(db_default=task_queue.clock.QueueNow(), verbose_name="changed")),
+                (
+                    "changed_via",
+                    models.CharField(
+                        choices=[("link", "Unsubscribe link"), ("api", "API"), ("staff", "Staff")],
+                        max_length=10,
+                        verbose_name="changed through",
+                    ),
+                ),
+                (
+                    "changed_by",
+                    models.TextField(blank=True, help_text="The name of the API token or the staff member."),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "consent",
+                "indexes": [models.Index(fields=["changed_at", "user_id"], name="consent_changed")],
+                "constraints": [
+                    models.CheckConstraint(
+                        condition=models.Q(("user_id", ""), _negated=True), name="consent_user_id_not_blank"
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="Contact",
             fields=[
                 (
@@ -50,7 +88,7 @@ class Migration(migrations.Migration):
                     models.CharField(
                         blank=True,
                         db_collation="C",
-                        default=recipients.models.new_contact_id,
+                        default=recipients.models.contacts.new_contact_id,
                         help_text="The id that your other systems use for this user. Leave it blank to generate one.",
                         max_length=128,
                         primary_key=True,
@@ -119,6 +157,74 @@ class Migration(migrations.Migration):
                             )
                         ),
                         name="contact_attributes_are_an_object",
+                    ),
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="LinkKey",
+            fields=[
+                ("id", models.SmallIntegerField(primary_key=True, serialize=False)),
+                ("secret", models.BinaryField()),
+            ],
+            options={
+                "default_permissions": (),
+                "constraints": [models.CheckConstraint(condition=models.Q(("id", 1)), name="link_key_only_one")],
+            },
+        ),
+        migrations.CreateModel(
+            name="Suppression",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "channel",
+                    models.CharField(
+                        choices=[("email", "Email"), ("sms", "SMS"), ("push", "Push"), ("inbox", "Inbox")],
+                        max_length=10,
+                    ),
+                ),
+                ("address", models.TextField()),
+                (
+                    "key",
+                    models.TextField(
+                        db_collation="C", editable=False, help_text="The address, as `address_key` spells it."
+                    ),
+                ),
+                (
+                    "cause",
+                    models.CharField(
+                        choices=[
+                            ("hard_bounce", "Hard bounce"),
+                            ("complaint", "Complaint"),
+                            ("opt_out", "Opt-out"),
+                            ("dead_token", "Dead token"),
+                            ("manual", "Manual"),
+                        ],
+                        default="manual",
+                        max_length=20,
+                    ),
+                ),
+                ("source", models.TextField(help_text="The provider, API token or staff member that reported it.")),
+                ("detail", models.TextField(blank=True)),
+                ("created_at", models.DateTimeField(db_default=task_queue.clock.QueueNow(), verbose_name="date")),
+                ("lifted_at", models.DateTimeField(null=True, verbose_name="lifted")),
+                ("lifted_by", models.TextField(blank=True)),
+            ],
+            options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("lifted_at__isnull", False)), fields=["key"], name="suppression_lifted"
+                    )
+                ],
+                "constraints": [
+                    models.UniqueConstraint(
+                        condition=models.Q(("lifted_at__isnull", True)),
+                        fields=("key", "channel"),
+                        name="suppression_once_in_force",
+                    ),
+                    models.CheckConstraint(
+                        condition=models.Q(("channel__in", ["email", "sms", "push", "inbox"])),
+                        name="suppression_channel_known",
                     ),
                 ],
             },

@@ -60,5 +60,36 @@ def test_the_quick_path_agrees_with_the_full_validator(local, host, top):
     assert outcome(clean_email) == expected
 
 
-def test_a_phone_number_loses_its_punctuation():
-    assert clean_phone("+49 (151) 123-456.78") == "+4915112345678"
+@pytest.mark.parametrize(
+    "value",
+    [
+        "+4915112345678",
+        " +49 (151) 123-456.78\n",
+        "0049 151/12345678",
+        "+49 (0) 151 12345678",
+        "(+49) (0)151 12345678",
+        "TEL:+49-151-12345678",
+        "\u202a+49\u00a0151\u2011123\u201345678\u202c",
+        "＋４９ １５１ １２３４５６７８",
+        "+٤٩١٥١١٢٣٤٥٦٧٨",
+    ],
+)
+def test_common_spellings_of_a_phone_number_give_e164(value):
+    assert clean_phone(value) == "+4915112345678"
+
+
+def test_an_italian_number_keeps_its_zero():
+    assert clean_phone("+39 (0)6 1234567") == "+39061234567"
+
+
+@pytest.mark.parametrize(
+    "value", ["", "0151 12345678", "4155551234", "+0151123456", "+49151", "+" + "1" * 16, "+14155551234 x5", "+49\0"]
+)
+def test_a_phone_number_that_would_need_a_guess_is_refused(value):
+    with pytest.raises(ValueError, match="country code"):
+        clean_phone(value)
+
+
+def test_an_overlong_phone_number_is_refused():
+    with pytest.raises(ValueError, match="longer than"):
+        clean_phone("(" * 1000)

@@ -1,0 +1,16 @@
+"""The statements behind consent and suppression."""
+
+OPTED_OUT = "SELECT user_id FROM recipients_consent WHERE user_id = ANY(%(user_ids)s) AND NOT {channel}"
+
+SUPPRESSED = """
+SELECT key, cause FROM recipients_suppression
+WHERE key = ANY(%(keys)s) AND channel = %(channel)s AND lifted_at IS NULL
+"""
+
+# The update changes nothing. It makes RETURNING give the earlier row, even one that was committed a moment ago.
+SUPPRESS = """
+INSERT INTO recipients_suppression AS known (channel, address, key, cause, source, detail, lifted_by)
+VALUES (%(channel)s, %(address)s, %(key)s, %(cause)s, %(source)s, %(detail)s, '')
+ON CONFLICT (key, channel) WHERE lifted_at IS NULL DO UPDATE SET cause = known.cause
+RETURNING id, xmax = 0
+"""

@@ -1,0 +1,63 @@
+"""Keeps the addresses that no message may go to."""
+
+from collections.abc import Sequence
+
+from django.db.models import Q, QuerySet
+
+from recipients import sql
+from recipients.address_keys import address_key
+from recipients.addresses import clean_email, clean_phone
+from recipients.models import Channel, Suppression
+from recipients.user_ids import normalize_user_id
+from task_queue import db
+from task_queue.clock import QueueNow
+
+MAX_ADDRESS_LENGTH = 8192
+
+
+def suppressed(channel: str, addresses: Sequence[str]) -> dict[str, str]:
+    """The cause for each of the addresses that is suppressed, under the spelling that was given."""
+    keys = [address_key(channel, address) for address in addresses]
+    causes = dict(db.rows(sql.SUPPRESSED, channel=channel, keys=keys)) if keys else {}
+    if not causes:
+        return {}
+    return {address: causes[key] for address, key in zip(addresses, keys, strict=True) if key in causes}
+
+
+def suppress(channel: str, address: str, cause: str, source: str, detail: str = "") -> None:
+    """Block all messages to the address, however odd it is. A repeat keeps the first cause, source and date."""
+    if address.strip():
+        add(channel, address, cause, source, detail)
+
+
+def add(channel: str, address: str, cause: str, source: str, detail: str = "") -> tuple[int, bool]:
+    """The id of the address's suppression, and whether this call made it."""
+    [(pk, is_new)] = db.rows(
+        sql.SUPPRESS,
+        channel=Channel(channel).value,
+        address=db.storable(address, MAX_ADDRESS_LENGTH),
+        key=address_key(channel, address),
+        cause=Suppression.Cause(cause).value,
+        source=db.storable(source),
+        detail=db.storable(detail),
+    )
+    return pk, is_new
+
+
+def lift(suppressions: QuerySet[Suppression], by: str) -> int:
+    """Let messages through again, and return how many suppressions that ended. Their rows stay, as a record."""
+    return suppressions.filter(lifted_at=None).update(lifted_at=QueueNow(), lifted_by=db.storable(by))
+
+
+def of_address(address: str) -> Q:
+    """Matches the address's suppressions on any channel, by index."""
+    return Q(*(Q(channel=channel, key=address_key(channel, address)) for channel in Channel.values), _connector=Q.OR)
+
+
+def clean_address(channel: str, address: str) -> str:
+    """For addresses that people type, where a slip should be pointed out. Raises ValueError with the cause."""
+    if channel == Channel.EMAIL:
+        return clean_email(address)
+    if channel == Channel.SMS:
+        return clean_phone(address)
+    return normalize_user_id(address) if channel == Channel.INBOX else address
