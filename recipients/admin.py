@@ -1,20 +1,32 @@
-"""The admin pages for the built-in contacts and their categories."""
+"""The admin pages for the built-in contacts, consent and suppressions."""
 
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlencode
 
 from django.conf import settings
 from django.contrib import admin, messages
-from django.db.models import QuerySet
+from django.db import transaction
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.template.defaultfilters import pluralize
+from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.html import format_html
 from unfold.admin import ModelAdmin
+from unfold.decorators import action
+from unfold.paginator import InfinitePaginator
 
-from recipients.forms import ContactForm
-from recipients.models import Category, Contact, ContactQuerySet
+from notify_project.admin_tools import RecordAdmin
+from recipients import consent, suppression
+from recipients.address_keys import address_key
+from recipients.forms import ConsentForm, ContactForm, SuppressionForm
+from recipients.models import Category, Channel, Consent, Contact, ContactQuerySet, Suppression
+from recipients.text import excerpt
+from recipients.user_ids import normalize_user_id
 
 MAX_COUNTED = 10_000
+MAX_LIFTED = 1000
 
 
 class CategoryFilter(admin.SimpleListFilter):
@@ -90,3 +102,125 @@ class CategoryAdmin(BuiltInDirectoryAdmin):
             urlencode({CategoryFilter.parameter_name: category.name}),
             f"over {MAX_COUNTED:,}" if count > MAX_COUNTED else f"{count:,}",
         )
+
+
+class LongListAdmin(RecordAdmin):
+    """Staff may add rows, and the list neither counts nor sorts them."""
+
+    paginator = InfinitePaginator
+    sortable_by = ()
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return ModelAdmin.has_add_permission(self, request)
+
+
+@admin.register(Consent)
+class ConsentAdmin(LongListAdmin):
+    form = ConsentForm
+    list_display = ["user_id", *Channel.values, "changed_at", "source"]
+    list_filter = [*Channel.values, "changed_via", "changed_at"]
+    search_fields = ["user_id"]
+    search_help_text = "User id, or a contact's email"
+    ordering = ["-changed_at", "-user_id"]
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.has_operate_permission(request)
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Consent | None = None) -> list[str]:
+        return ["user_id", "changed_at", "source"] if obj else []
+
+    def get_fieldsets(self, request: HttpRequest, obj: Consent | None = None) -> list[Any]:
+        return [
+            (None, {"fields": self.get_readonly_fields(request, obj) or ["user_id"]}),
+            ("Promos allowed", {"fields": Channel.values, "description": "Service messages go out in any case."}),
+        ]
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Consent], search_term: str
+    ) -> tuple[QuerySet[Consent], bool]:
+        if not (term := search_term.strip()):
+            return queryset, False
+        ids = list(Contact.objects.with_email(term).values_list("id", flat=True))
+        with suppress(ValueError):
+            ids.append(normalize_user_id(term))
+        return queryset.filter(pk__in=ids), False
+
+    def save_model(self, request: HttpRequest, obj: Consent, form: ConsentForm, change: bool) -> None:
+        consent.choose(obj.user_id, form.switched(), Consent.Via.STAFF, request.user.get_username())
+
+    @admin.display(description="source")
+    def source(self, row: Consent) -> str:
+        return ": ".join(filter(None, [row.get_changed_via_display(), row.changed_by]))
+
+
+class StateFilter(admin.SimpleListFilter):
+    title = parameter_name = "state"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [("in_force", "In force"), ("lifted", "Lifted")]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Suppression]) -> QuerySet[Suppression]:
+        return queryset.filter(lifted_at__isnull=self.value() == "in_force") if self.value() else queryset
+
+
+@admin.register(Suppression)
+class SuppressionAdmin(LongListAdmin):
+    form = SuppressionForm
+    list_display = ["short_address", "channel", "state", "why", "source", "created_at"]
+    list_filter = [StateFilter, "channel", "cause", "created_at"]
+    search_fields = ["address"]
+    search_help_text = "An address, its start, or @domain"
+    ordering = ["-id"]
+    actions = ["lift"]
+    change_form_outer_before_template = "recipients/lift_panel.html"
+
+    def get_fields(self, request: HttpRequest, obj: Suppression | None = None) -> list[str]:
+        if obj is None:
+            return ["channel", "address", "cause", "detail"]
+        lifting = ["lifted_at", "lifted_by"] if obj.lifted_at else []
+        return ["channel", "address", "state", "cause", "detail", "source", "created_at", *lifting]
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Suppression], search_term: str
+    ) -> tuple[QuerySet[Suppression], bool]:
+        if not (term := search_term.strip()):
+            return queryset, False
+        as_email = address_key(Channel.EMAIL, term)
+        if term.startswith("@"):
+            return queryset.filter(key__endswith=as_email), False
+        match = suppression.of_address(term) | Q(key__startswith=as_email) | Q(key__startswith=term)
+        # Suppressions in force and lifted ones have an index each, which PostgreSQL uses only if asked this way.
+        return queryset.filter(Q(match, lifted_at__isnull=True) | Q(match, lifted_at__isnull=False)), False
+
+    def save_model(self, request: HttpRequest, obj: Suppression, form: SuppressionForm, change: bool) -> None:
+        obj.pk, _ = suppression.add(obj.channel, obj.address, obj.cause, _staff_source(request), obj.detail)
+
+    @admin.display(description="address")
+    def short_address(self, row: Suppression) -> str:
+        return str(row)
+
+    def state(self, row: Suppression) -> str:
+        label = {"text": "lifted"} if row.lifted_at else {"text": "in force", "type": "warning"}
+        return render_to_string("unfold/helpers/label.html", label)
+
+    @admin.display(description="cause")
+    def why(self, row: Suppression) -> str:
+        return format_html(
+            '<div>{}<div class="notify-subtle">{}</div></div>', row.get_cause_display(), excerpt(row.detail, 60)
+        )
+
+    @action(description="Lift the selected suppressions", permissions=["operate"])
+    @transaction.atomic
+    def lift(self, request: HttpRequest, queryset: QuerySet[Suppression]) -> None:
+        rows = list(queryset.filter(lifted_at=None).select_for_update()[: MAX_LIFTED + 1])
+        if len(rows) > MAX_LIFTED:
+            messages.error(request, f"Nothing was lifted. Select at most {MAX_LIFTED:,} suppressions at a time.")
+            return
+        count = suppression.lift(Suppression.objects.filter(pk__in=[row.pk for row in rows]), _staff_source(request))
+        for row in rows:
+            self.log_change(request, row, "Lifted.")
+        messages.success(request, f"Lifted {count:,} suppression{pluralize(count)}.")
+
+
+def _staff_source(request: HttpRequest) -> str:
+    return f"Staff: {request.user.get_username()}"

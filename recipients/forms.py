@@ -1,12 +1,15 @@
-"""The admin's form for a contact."""
+"""The admin's forms for a contact, a user's consent and a suppression."""
 
 import json
 from typing import Any
 
 from django import forms
-from unfold.widgets import UnfoldAdminSelect2MultipleWidget, UnfoldAdminTextareaWidget
+from django.utils.text import capfirst
+from unfold.widgets import UnfoldAdminSelect2MultipleWidget, UnfoldAdminTextareaWidget, UnfoldAdminTextInputWidget
 
-from recipients.models import Category, Contact
+from recipients import suppression
+from recipients.models import Category, Channel, Contact
+from recipients.user_ids import normalize_user_id
 
 
 class JsonText(forms.CharField):
@@ -65,3 +68,39 @@ class ContactForm(forms.ModelForm):
         super().__init__(*args, **kwargs)
         if self.instance._state.adding:
             self.initial["id"] = kwargs.get("initial", {}).get("id", "")
+
+
+class ConsentForm(forms.ModelForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for channel in self.fields.keys() & Channel.values:
+            # Only what staff switched is saved: the user may have unsubscribed since the form was opened.
+            self.fields[channel].show_hidden_initial = True
+
+    def clean_user_id(self) -> str:
+        return normalize_user_id(self.cleaned_data["user_id"])
+
+    def switched(self) -> dict[str, bool]:
+        return {name: self.cleaned_data[name] for name in self.changed_data if name in Channel.values}
+
+
+class SuppressionForm(forms.ModelForm):
+    address = forms.CharField(
+        max_length=suppression.MAX_ADDRESS_LENGTH,
+        widget=UnfoldAdminTextInputWidget,
+        help_text="An email address, a phone number with its country code, a push token, or for the inbox a user id. "
+        "It will get no messages at all, not even service messages.",
+    )
+    detail = forms.CharField(max_length=2000, required=False, widget=UnfoldAdminTextareaWidget({"rows": 2}))
+
+    def clean_address(self) -> str:
+        channel, address = self.cleaned_data.get("channel"), self.cleaned_data["address"]
+        if not channel:
+            return address
+        try:
+            address = suppression.clean_address(channel, address)
+        except ValueError as error:
+            raise forms.ValidationError(capfirst(str(error))) from None
+        if suppression.suppressed(channel, [address]):
+            raise forms.ValidationError("This address is suppressed already.")
+        return address

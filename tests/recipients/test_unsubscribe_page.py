@@ -1,0 +1,110 @@
+"""The unsubscribe page and the one-click POST."""
+
+import re
+
+import pytest
+from django.db import connection
+from django.test import Client
+
+from recipients.consent import choices_of, choose
+from recipients.links import UnsubscribeLinks
+from recipients.models import Consent
+
+pytestmark = pytest.mark.django_db
+
+USER = "анна@example.com"
+ONE_CLICK = {"List-Unsubscribe": "One-Click"}
+URLENCODED = {"data": "List-Unsubscribe=One-Click", "content_type": "application/x-www-form-urlencoded"}
+
+
+@pytest.fixture
+def client():
+    return Client(enforce_csrf_checks=True)
+
+
+@pytest.fixture
+def link(db):
+    return UnsubscribeLinks.load().url(USER, "email")
+
+
+def refused():
+    return [channel for channel, allowed in choices_of(USER).items() if not allowed]
+
+
+def press(client, link, page, label):
+    """Submit the first button with this label, as a browser would."""
+    form = next(
+        form for form in re.findall(r"<form.*?</form>", page.text, re.S) if re.search(rf">\s*{label}\s*<", form)
+    )
+    tags = [*re.findall(r"<input[^>]*>", form), re.search(rf"(<button[^>]*>)\s*{label}\s*<", form)[1]]
+    fields = re.findall(r'name="(\w+)" value="(\w+)"', "".join(tags))
+    return client.post(link, "&".join(map("=".join, fields)), URLENCODED["content_type"], HTTP_ORIGIN="null")
+
+
+def test_a_scanner_that_fetches_the_link_changes_nothing(client, link):
+    for url in (link, f"{link}?List-Unsubscribe=One-Click&refuse=email"):
+        assert [client.get(url).status_code, client.head(url).status_code] == [200, 200]
+    assert [client.options(link).status_code, client.delete(link).status_code] == [405, 405]
+    assert not Consent.objects.exists()
+
+
+@pytest.mark.parametrize("body", [{"data": ONE_CLICK}, URLENCODED, {"data": "", "content_type": "text/plain"}])
+def test_one_click_unsubscribes_and_may_be_repeated(client, link, body):
+    assert client.post(link, **body).status_code == 200
+    first = Consent.objects.values().get()
+    assert client.post(link, **body).status_code == 200
+    assert Consent.objects.values().get() == first
+    assert (refused(), first["changed_via"]) == (["email"], "link")
+    assert not client.cookies
+
+
+def test_one_click_stops_the_channel_that_the_link_came_by(client):
+    client.post(UnsubscribeLinks.load().url(USER, "sms"), ONE_CLICK)
+    assert refused() == ["sms"]
+
+
+def test_a_mangled_link_gets_a_plain_page_and_changes_nothing(client, link):
+    for url in (link[:-1], link[:-1] + "s", link + "/", link + ".", link + "%00", link + "%ff", "/u/x"):
+        for answer in (client.get(url), client.post(url, ONE_CLICK)):
+            assert answer.status_code == 404
+            assert "This link does not work" in answer.text
+    assert not Consent.objects.exists()
+
+
+def test_the_button_unsubscribes_and_undo_takes_it_back(client, link):
+    done = press(client, link, client.get(link), "Unsubscribe")
+    assert "You are unsubscribed from promotional email" in done.text
+    assert refused() == ["email"]
+    press(client, link, done, "Undo")
+    assert refused() == []
+
+
+def test_undoing_all_keeps_an_earlier_refusal(client, link):
+    choose(USER, {"sms": False}, Consent.Via.API)
+    done = press(client, link, client.get(link), "Turn off all promotions")
+    assert refused() == ["email", "sms", "push", "inbox"]
+    page = press(client, link, done, "Undo")
+    assert refused() == ["sms"]
+    press(client, link, page, "Turn on")
+    assert refused() == []
+
+
+def test_an_unknown_channel_is_ignored(client, link):
+    assert client.post(link, {"allow": "changed_by", "refuse": "fax"}).status_code == 200
+    assert refused() == []
+
+
+def test_the_page_keeps_the_link_and_the_user_to_itself(client, link):
+    page = client.get(link)
+    assert "Service messages" in page.text
+    assert not re.search(rf"{USER}|{link.rpartition('/')[2]}|<script|https?:|src=", page.text)
+    assert page["Referrer-Policy"] == "no-referrer"
+    assert "noindex" in page["X-Robots-Tag"]
+    assert "no-store" in page["Cache-Control"]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_database_outage_asks_for_another_try(client, link):
+    connection.connection.close()
+    assert client.post(link, ONE_CLICK).status_code == 503
+    connection.close()
