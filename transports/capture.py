@@ -21,7 +21,7 @@ class CaptureTransport(Transport):
             delivery_id=message.delivery_id,
             channel=message.channel,
             user_id=_storable(message.user_id),
-            to=_storable(message.to),
+            to=_storable(" ".join(message.tokens) or message.to),
             subject=_storable(message.subject),
             text=_storable(message.text),
             html=_storable(message.html),

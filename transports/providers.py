@@ -1,5 +1,6 @@
 """Turns the provider URLs in the settings into providers, and providers into transports."""
 
+import inspect
 import re
 from dataclasses import replace
 from urllib.parse import SplitResult, unquote, urlsplit
@@ -9,19 +10,26 @@ from django.core.exceptions import ImproperlyConfigured
 from django.utils.module_loading import import_string
 
 from transports.base import Provider, Transport
-from transports.options import seconds, whole_number
+from transports.options import money, per_second, seconds, whole_number
 
 TRANSPORTS = {
+    "anymail": "transports.anymail.AnymailTransport",
     "capture": "transports.capture.CaptureTransport",
+    "fcm": "transports.fcm.FcmTransport",
     "smtp": "transports.smtp.transport.SmtpTransport",
     "smtp+tls": "transports.smtp.transport.SmtpTransport",
     "smtps": "transports.smtp.transport.SmtpTransport",
+    "twilio": "transports.twilio.TwilioTransport",
+    "webhook+http": "transports.webhook.WebhookTransport",
+    "webhook+https": "transports.webhook.WebhookTransport",
 }
-COMMON_OPTIONS = frozenset({"connections", "name", "timeout"})
+CUSTOM = "custom"  # The scheme whose class is named in the URL.
+COMMON_OPTIONS = frozenset({"connections", "name", "price", "rate", "timeout"})
 MAX_CONNECTIONS = 1000
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 _NAME = re.compile(r"[\w.-]{1,64}")
+_CLASS_OPTION = re.compile(r"(?:^|&)transport=(\w+(?:\.\w+)+)(?:&|$)")
 
 
 def providers() -> dict[str, list[Provider]]:
@@ -35,7 +43,7 @@ def providers() -> dict[str, list[Provider]]:
 def open_transport(provider: Provider) -> Transport:
     """A new transport, which connects when it first sends."""
     try:
-        return _transport_class(provider.scheme)(provider)
+        return _new_transport(provider)
     except ValueError as error:
         raise _bad_setting(provider.channel, str(error)) from None
 
@@ -53,7 +61,7 @@ def parse_providers(channel: str, value: str) -> list[Provider]:
                 if "name" in provider.options:
                     raise ValueError("an earlier URL has the same name")
                 provider = replace(provider, name=f"{provider.name}#{place}")
-            _transport_class(provider.scheme)(provider)
+            _new_transport(provider)
         except ValueError as error:
             raise _bad_setting(channel, f"URL {place}: {error}" if len(urls) > 1 else str(error)) from None
         found.append(provider)
@@ -64,18 +72,44 @@ def _bad_setting(channel: str, cause: str) -> ImproperlyConfigured:
     return ImproperlyConfigured(f"{channel.upper()}_URL: {cause}.")
 
 
-def _transport_class(scheme: str) -> type[Transport]:
+def _new_transport(provider: Provider) -> Transport:
+    return _transport_class(provider.scheme, provider.options.get("transport", ""))(provider)
+
+
+def _transport_class(scheme: str, custom_path: str) -> type[Transport]:
+    if scheme == CUSTOM:
+        return _custom_class(custom_path)
     if scheme not in TRANSPORTS:
-        raise ValueError(f"the scheme {scheme}:// is unknown; use one of {', '.join(sorted(TRANSPORTS))}")
+        raise ValueError(f"the scheme {scheme}:// is unknown; use one of {', '.join(sorted([*TRANSPORTS, CUSTOM]))}")
     return import_string(TRANSPORTS[scheme])
+
+
+def _custom_class(path: str) -> type[Transport]:
+    if not path:
+        raise ValueError("custom:// needs the dotted path of a class, as in custom://?transport=acme.pager.Pager")
+    try:
+        found = import_string(path)
+    except Exception as error:  # The user's module may raise anything as it loads.
+        raise ValueError(f"the transport {path} cannot be imported ({type(error).__name__}: {error})") from None
+    if not (isinstance(found, type) and issubclass(found, Transport)):
+        raise ValueError(f"the transport {path} must be a subclass of transports.base.Transport")
+    if inspect.isabstract(found):
+        raise ValueError(f"the transport {path} must define {', '.join(sorted(found.__abstractmethods__))}")
+    for name in ("channels", "option_names"):
+        if not isinstance(getattr(found, name, None), set | frozenset):
+            raise ValueError(f"the transport {path} must set {name} to a frozenset of names")
+    return found
 
 
 def _parse(channel: str, url: str) -> Provider:
     parts = _split(url)
-    transport = _transport_class(parts.scheme)
+    # The class says which options are known, so its path is read ahead of them.
+    named = _CLASS_OPTION.search(parts.query)
+    transport = _transport_class(parts.scheme, named[1] if named else "")
     if channel not in transport.channels:
         raise ValueError(f"{parts.scheme}:// cannot send on the channel {channel}")
-    options = _options(parts.query, COMMON_OPTIONS | transport.option_names)
+    known = COMMON_OPTIONS | transport.option_names
+    options = _options(parts.query, known | {"transport"} if parts.scheme == CUSTOM else known)
     return Provider(
         name=f"{channel}:{_label(parts, options)}",
         channel=channel,
@@ -88,6 +122,8 @@ def _parse(channel: str, url: str) -> Provider:
         options=options,
         connections=whole_number(options, "connections", transport.default_connections, MAX_CONNECTIONS),
         timeout=seconds(options, "timeout", Provider.timeout),
+        rate=per_second(options, "rate"),
+        price=money(options, "price"),
     )
 
 

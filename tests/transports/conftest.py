@@ -1,7 +1,8 @@
-"""Fixtures that open transports and relays, and close them after the test."""
+"""Fixtures that open transports and their servers, and close them after the test."""
 
 import pytest
 
+from tests.support.gateway import Gateway
 from tests.support.relay import Relay
 from tests.transports.helpers import provider
 from transports.providers import open_transport
@@ -16,13 +17,19 @@ def _sender(settings):
 def connect():
     opened = []
 
-    def open_url(url):
-        opened.append(open_transport(provider(url)))
+    def open_url(url, channel="email"):
+        opened.append(open_transport(provider(url, channel)))
         return opened[-1]
 
     yield open_url
     for transport in opened:
         transport.close()
+
+
+@pytest.fixture
+def gateway():
+    with Gateway() as running:
+        yield running
 
 
 @pytest.fixture(params=[True, False], ids=["pipelined", "step by step"])

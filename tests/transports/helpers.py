@@ -13,8 +13,8 @@ def message(number: int = 1, **fields) -> Message:
     return Message(delivery_id=number, **{"key": f"key-{number}", **usual, **fields})
 
 
-def provider(url: str) -> Provider:
-    [only] = parse_providers("email", url)
+def provider(url: str, channel: str = "email") -> Provider:
+    [only] = parse_providers(channel, url)
     return only
 
 

@@ -1,57 +1,14 @@
-"""What every transport promises. A new one joins with a rig in RIGS."""
-
-from collections.abc import Callable
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+"""What every transport promises. A new one joins with a module in rigs/."""
 
 import pytest
-from django.db import connection
 
-from tests.support.relay import Relay
 from tests.transports.helpers import message
-from transports.base import Verdict
-from transports.models import CapturedMessage
-from transports.providers import TRANSPORTS
+from tests.transports.rigs import PASSWORD, all_rigs
+from transports.base import ForgedCallback, Verdict
+from transports.providers import CUSTOM, TRANSPORTS
 
-
-@dataclass
-class Rig:
-    url: str
-    received: Callable[[], list]  # In order, each with `to`, `subject` and `text`.
-    outage: Callable[[], AbstractContextManager]
-
-
-@contextmanager
-def smtp_rig(**offers):
-    with Relay(**offers) as relay:
-
-        @contextmanager
-        def outage():
-            relay.stop()
-            yield
-            relay.start()
-
-        yield Rig(relay.url(), lambda: relay.messages, outage)
-
-
-@contextmanager
-def capture_rig():
-    @contextmanager
-    def outage():
-        with connection.cursor() as cursor:
-            cursor.execute("SET default_transaction_read_only = on")
-        yield
-        connection.close()
-
-    yield Rig("capture://", lambda: list(CapturedMessage.objects.order_by("id")), outage)
-
-
-RIGS = {
-    "capture": capture_rig,
-    "smtp": smtp_rig,
-    "smtp+tls": lambda: smtp_rig(tls="starttls", login=("ann", "hunter2")),
-    "smtps": lambda: smtp_rig(tls="implicit", login=("ann", "hunter2")),
-}
+RIGS = all_rigs()
+ADDRESSES = {"email": "user{}@example.com", "sms": "+1500555010{}", "push": "token-{}"}
 
 
 @pytest.fixture(
@@ -62,49 +19,64 @@ def rig(request):
         yield ready
 
 
+@pytest.fixture
+def transport(rig, connect):
+    return connect(rig.url, rig.channel)
+
+
+def message_for(rig, number=1, **fields):
+    to = ADDRESSES[rig.channel].format(number)
+    return message(number, channel=rig.channel, to=to, tokens=[to] if rig.channel == "push" else (), **fields)
+
+
 def test_every_scheme_has_a_rig():
-    assert set(RIGS) == set(TRANSPORTS)
+    assert {name.split()[0] for name in RIGS} == {*TRANSPORTS, CUSTOM}
 
 
-def test_each_message_arrives_once_and_in_order(rig, connect):
-    transport = connect(rig.url)
-    verdicts = [transport.send(message(n, to=f"user{n}@example.com")).verdict for n in range(5)]
-    assert verdicts == [Verdict.ACCEPTED] * 5
-    assert [each.to for each in rig.received()] == [f"user{n}@example.com" for n in range(5)]
+def test_each_message_arrives_once_and_in_order(rig, transport):
+    messages = [message_for(rig, n) for n in range(5)]
+    results = [transport.send(each) for each in messages]
+    assert [(result.verdict, list(result.dead_ends)) for result in results] == [(Verdict.ACCEPTED, [])] * 5
+    assert [each.to for each in rig.received()] == [each.to for each in messages]
 
 
-def test_any_script_arrives_intact(rig, connect):
+def test_any_script_arrives_intact(rig, transport):
     words = "Привет, 世界, مرحبا 🎉 O'Neil & <Co>"
-    connect(rig.url).send(message(subject=words, text=f"{words}\n.\n{words}"))
+    subject = "" if rig.channel == "sms" else words
+    transport.send(message_for(rig, subject=subject, text=f"{words}\n.\n{words}"))
     [received] = rig.received()
-    assert (received.subject, received.text) == (words, f"{words}\n.\n{words}")
+    assert (received.subject, received.text) == (subject, f"{words}\n.\n{words}")
 
 
-def test_nul_and_lone_surrogates_do_not_stop_a_message(rig, connect):
+def test_nul_and_lone_surrogates_do_not_stop_a_message(rig, transport):
     odd = "a\0b\ud800c"
-    sent = message(user_id=odd, to_name=odd, subject=odd, text=odd, html=odd, headers={"X-Note": odd})
-    assert connect(rig.url).send(sent).verdict == Verdict.ACCEPTED
+    sent = message_for(rig, user_id=odd, to_name=odd, subject=odd, text=odd, html=odd, headers={"X-Note": odd})
+    assert transport.send(sent).verdict == Verdict.ACCEPTED
     assert len(rig.received()) == 1
 
 
-def test_sends_again_after_being_closed(rig, connect):
-    transport = connect(rig.url)
+def test_sends_again_after_being_closed(rig, transport):
     transport.close()
-    transport.send(message(1))
+    transport.send(message_for(rig, 1))
     transport.close()
     transport.close()
-    assert transport.send(message(2)).verdict == Verdict.ACCEPTED
+    assert transport.send(message_for(rig, 2)).verdict == Verdict.ACCEPTED
     assert len(rig.received()) == 2
 
 
-def test_an_outage_is_broken_with_a_cause_and_ends_by_itself(rig, connect):
-    transport = connect(rig.url)
-    transport.send(message(1))
+def test_an_outage_is_broken_with_a_cause_and_ends_by_itself(rig, transport):
+    transport.send(message_for(rig, 1))
     with rig.outage():
-        result = transport.send(message(2))
+        result = transport.send(message_for(rig, 2))
     assert result.verdict == Verdict.BROKEN
     assert result.detail
     assert result.detail.isprintable()
-    assert "hunter2" not in result.detail
-    assert transport.send(message(2)).verdict == Verdict.ACCEPTED
+    assert PASSWORD not in result.detail
+    assert not result.dead_ends
+    assert transport.send(message_for(rig, 2)).verdict == Verdict.ACCEPTED
     assert len(rig.received()) == 2
+
+
+def test_a_callback_without_proof_is_forged(transport, rf):
+    with pytest.raises(ForgedCallback):
+        transport.read_callback(rf.post("/callbacks/", {"status": "delivered"}, "application/json"))

@@ -1,0 +1,214 @@
+"""Posts to a provider over a kept HTTP connection, and turns what happened into a verdict."""
+
+import ipaddress
+import json
+import ssl
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from http.client import HTTPException
+from time import monotonic
+from typing import Any
+from urllib.parse import urlsplit
+
+import requests
+import urllib3
+
+from transports.base import Provider, Result, Verdict
+from transports.details import clean_detail
+from transports.http_adapter import Adapter, NotConnected
+from transports.options import MAX_SECONDS
+
+MAX_REPLY_BYTES = 65536
+# A request that meets the server's close of an idle connection has an unknown outcome. gunicorn closes after 2 s.
+MAX_IDLE_SECONDS = 1.0
+
+_FAULTS = (OSError, ValueError, HTTPException, urllib3.exceptions.HTTPError)
+
+
+class NoReply(Exception):
+    """The exchange failed on the network. `result` is the verdict on that."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(result.detail)
+        self.result = result
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes  # As much as came in time, up to MAX_REPLY_BYTES.
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    def json(self) -> dict[str, Any]:
+        """The JSON object in the body, or an empty one."""
+        try:
+            data = json.loads(self.body)
+        except (ValueError, RecursionError):
+            return {}
+        return data if isinstance(data, dict) else {}
+
+    @property
+    def retry_after(self) -> float:
+        value = self.headers.get("Retry-After", "")
+        try:
+            wait = float(value)
+        except ValueError:
+            now = _date(self.headers.get("Date", "")) or datetime.now(UTC)
+            wait = ((_date(value) or now) - now).total_seconds()
+        return min(wait, MAX_SECONDS) if wait > 0 else 0.0
+
+
+class HttpClient:
+    """One transport's connection. It follows no redirect, keeps no cookie and never tries twice."""
+
+    def __init__(self, provider: Provider, secrets: Iterable[str] = ()) -> None:
+        """Honours the option `ca_file`, where the transport allows it. Raises ValueError with the cause."""
+        self._provider = provider
+        self._secrets = (provider.password, *secrets)
+        # A Session's adapter alone: the Session reads a redirect's body without limit, and adds logins from .netrc.
+        self._adapter = Adapter()
+        self._environment: dict[str, Any] = {}
+        self._last_used = monotonic()
+        if "ca_file" in provider.options:
+            try:
+                ssl.create_default_context(cafile=provider.options["ca_file"])
+            except (OSError, ValueError) as error:
+                raise ValueError(f"the option ca_file must name a file of PEM certificates ({error})") from None
+
+    def post(self, url: str, body: bytes, headers: Mapping[str, str]) -> Reply:
+        """The reply, whatever its status. Raises NoReply."""
+        if monotonic() - self._last_used > MAX_IDLE_SECONDS:
+            self.close()
+        try:
+            request = requests.Request("POST", url, {"User-Agent": "Notify", **headers}, data=body).prepare()
+        except ValueError:
+            raise NoReply(Result(Verdict.BROKEN, "The provider's address, or a header, is not valid")) from None
+        try:
+            with self._adapter.send(request, timeout=self._provider.timeout, **self._send_options(url)) as response:
+                return Reply(response.status_code, response.headers, _read(response))
+        except _FAULTS as error:
+            self.close()
+            raise NoReply(network_result(error, self._secrets)) from None
+        finally:
+            self._last_used = monotonic()
+
+    def result(self, reply: Reply, words: str = "") -> Result:
+        """The usual verdict on a reply. `words` stand in for its body in the detail."""
+        if 300 <= reply.status < 400:
+            words = "a redirect, which is never followed"  # Its body and its target may repeat our URL.
+        words = words or reply.body.decode(errors="replace").strip()
+        detail = clean_detail(f"HTTP {reply.status}: {words}" if words else f"HTTP {reply.status}", self._secrets)
+        verdict = status_verdict(reply.status, self._provider.channel)
+        return Result(verdict, detail, reply.retry_after if verdict in (Verdict.BROKEN, Verdict.RETRY) else 0.0)
+
+    def close(self) -> None:
+        self._adapter.close()
+
+    def _send_options(self, url: str) -> Any:
+        """Streaming, and what the usual environment variables say of proxies and certificate authorities."""
+        parts = urlsplit(url)
+        origin = f"{parts.scheme}://{parts.netloc}"
+        if origin not in self._environment:
+            verify = self._provider.options.get("ca_file", True)
+            options = requests.Session().merge_environment_settings(origin, {}, stream=True, verify=verify, cert=None)
+            # What may go to loopback in clear must not go to a proxy.
+            self._environment[origin] = {**options, "proxies": {}} if is_loopback(url) else options
+        return self._environment[origin]
+
+
+def status_verdict(status: int, channel: str) -> Verdict:
+    if 200 <= status < 300:
+        return Verdict.ACCEPTED
+    if status < 400 or status in (401, 403, 407, 429, 503):
+        return Verdict.BROKEN
+    if status < 500:
+        return Verdict.RETRY if status == 408 else Verdict.REJECTED
+    if channel == "sms":
+        return Verdict.UNKNOWN  # It may have been taken, and a second one costs money.
+    return Verdict.BROKEN if status in (502, 504) else Verdict.RETRY
+
+
+def network_result(error: BaseException, secrets: Iterable[str] = ()) -> Result:
+    """The verdict on an error from a request through `Adapter`, however often it has been wrapped."""
+    causes = [error]
+    while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
+        causes.append(cause)
+    if any(isinstance(cause, NotConnected) for cause in causes):
+        return Result(Verdict.BROKEN, clean_detail(f"Cannot connect: {_describe(causes)}", secrets))
+    if type(error) is OSError or isinstance(error, requests.exceptions.InvalidURL | requests.exceptions.InvalidSchema):
+        # requests' own checks, made before it connects.
+        return Result(Verdict.BROKEN, "Cannot connect: check the proxy settings and the file of certificates")
+    detail = f"No reply came, though the request may have been sent: {_describe(causes)}"
+    return Result(Verdict.UNKNOWN, clean_detail(detail, secrets))
+
+
+def base_url(url: str, what: str) -> str:
+    """An address that is fit to be given credentials, without its last slash. Raises ValueError naming `what`."""
+    if not is_http_url(url) or "?" in url:
+        raise ValueError(f"{what} must look like https://host[:port][/path]")
+    if urlsplit(url).scheme != "https" and not is_loopback(url):
+        raise ValueError(f"{what} must start with https://, as credentials go in clear only to loopback")
+    return url.rstrip("/")
+
+
+def is_http_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        prepared = requests.Request("POST", url).prepare().url
+        (urlsplit(str(prepared)).hostname or "").encode("idna")
+    except ValueError:
+        return False
+    # urllib and urllib3 disagree on where a host ends when it holds a backslash.
+    return parts.scheme in ("http", "https") and "@" not in parts.netloc and "\\" not in url and "#" not in url
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _read(response: requests.Response) -> bytes:
+    body = b""
+    # The status has come, and it stands even if the rest never does.
+    with suppress(*_FAULTS):
+        for piece in response.iter_content(16384):
+            body += piece
+            if len(body) >= MAX_REPLY_BYTES:
+                break
+    return body[:MAX_REPLY_BYTES]
+
+
+def _describe(causes: list[BaseException]) -> str:
+    """Only the system's words: those of requests and urllib3 quote the URL."""
+    for cause in causes:
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return f"the server's certificate is not trusted: {getattr(cause, 'verify_message', cause)}"
+        if isinstance(cause, ssl.SSLError):
+            return f"TLS failed: {getattr(cause, 'reason', None) or type(cause).__name__}"
+        if isinstance(cause, TimeoutError):
+            return "timed out"
+        if isinstance(cause, OSError) and cause.strerror and isinstance(cause.errno, int):
+            return cause.strerror
+        if isinstance(cause, ConnectionError):
+            return "the server closed the connection"
+        if isinstance(cause, HTTPException):
+            return "the server's answer is not HTTP"
+    return str(causes[-1]) if type(causes[-1]) is OSError else type(causes[-1]).__name__
+
+
+def _date(text: str) -> datetime | None:
+    try:
+        moment = parsedate_to_datetime(text)
+    except (ValueError, OverflowError):
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC)

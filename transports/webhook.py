@@ -1,0 +1,105 @@
+"""Posts each message to a company's own gateway, signed as Standard Webhooks."""
+
+import hashlib
+import hmac
+import json
+import time
+from base64 import b64decode, b64encode
+from dataclasses import replace
+
+from transports.base import Message, Provider, Result, Transport, Verdict
+from transports.http import HttpClient, NoReply, is_http_url
+
+# Among a user's devices, the first of these verdicts that any post earned stands for the message.
+_PRECEDENCE = (Verdict.ACCEPTED, Verdict.UNKNOWN, Verdict.BROKEN, Verdict.RETRY, Verdict.REJECTED)
+
+
+class WebhookTransport(Transport):
+    channels = frozenset({"email", "sms", "push"})
+    option_names = frozenset({"ca_file", "query"})
+
+    def __init__(self, provider: Provider) -> None:
+        super().__init__(provider)
+        if provider.username or not provider.password:
+            raise ValueError(f"a webhook needs a secret and no user name, as in {provider.scheme}://:SECRET@host/path")
+        self._key = signing_key(provider.password)
+        self._url = _url(provider)
+        # Error pages often repeat the path and query, either of which may hold a token.
+        self._http = HttpClient(provider, [provider.path.rstrip("/"), provider.options.get("query", "")])
+
+    def send(self, message: Message) -> Result:
+        if message.channel != "push":
+            return self._post(message, message.key, message.to)
+        results = []
+        for token in dict.fromkeys(message.tokens or [message.to]):
+            # By the token, not by its place: the list of devices may change between attempts.
+            device = hashlib.sha256(token.encode(errors="replace")).hexdigest()[:16]
+            results.append(self._post(message, f"{message.key}-{device}", token))
+            if results[-1].verdict == Verdict.BROKEN:
+                break
+        return min(results, key=lambda result: _PRECEDENCE.index(result.verdict))
+
+    def close(self) -> None:
+        self._http.close()
+
+    def _post(self, message: Message, webhook_id: str, to: str) -> Result:
+        body, timestamp = _body(message, to), str(int(time.time()))
+        headers = {
+            "Content-Type": "application/json",
+            "webhook-id": webhook_id,
+            "webhook-timestamp": timestamp,
+            "webhook-signature": signature(self._key, webhook_id, timestamp, body),
+        }
+        try:
+            reply = self._http.post(self._url, body, headers)
+        except NoReply as failure:
+            return failure.result
+        if reply.ok:
+            return Result(Verdict.ACCEPTED, f"HTTP {reply.status}")
+        result = self._http.result(reply)
+        # In Standard Webhooks, 410 speaks of the endpoint and not of the recipient.
+        return replace(result, verdict=Verdict.BROKEN) if reply.status == 410 else result
+
+
+def signing_key(secret: str) -> bytes:
+    if not secret.startswith("whsec_"):
+        return secret.encode()
+    encoded = secret.removeprefix("whsec_").rstrip("=")
+    try:
+        key = b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+    except ValueError:
+        key = b""
+    if not key:
+        raise ValueError("a secret that starts with whsec_ must go on in base64")
+    return key
+
+
+def signature(key: bytes, webhook_id: str, timestamp: str, body: bytes) -> str:
+    digest = hmac.digest(key, f"{webhook_id}.{timestamp}.".encode() + body, "sha256")
+    return f"v1,{b64encode(digest).decode()}"
+
+
+def _url(provider: Provider) -> str:
+    if not provider.host:
+        raise ValueError("the host is missing")
+    host = f"[{provider.host}]" if ":" in provider.host else provider.host
+    port = f":{provider.port}" if provider.port else ""
+    query = f"?{provider.options['query']}" if "query" in provider.options else ""
+    url = f"{provider.scheme.removeprefix('webhook+')}://{host}{port}{provider.path or '/'}{query}"
+    if not is_http_url(url):
+        raise ValueError("the host, the path or the option query is not valid")
+    return url
+
+
+def _body(message: Message, to: str) -> bytes:
+    fields: dict[str, object] = {
+        "delivery_id": message.delivery_id,
+        "channel": message.channel,
+        "user_id": message.user_id,
+        "to": to,
+        "subject": message.subject,
+        "text": message.text,
+    }
+    if message.channel == "email":
+        fields |= {"html": message.html, "headers": dict(message.headers)}
+    return json.dumps(fields, ensure_ascii=False).encode(errors="replace")
