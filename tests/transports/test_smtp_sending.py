@@ -90,7 +90,7 @@ def test_a_refusal_touches_that_message_alone(relay, connect, stage, reply, verd
     else:
         relay.on_data = lambda received: reply if received.to == BOB else None
     first, second, third = send_three(connect(relay.url()))
-    assert (first.verdict, second, third.verdict) == (ACCEPTED, Result(verdict, reply), ACCEPTED)
+    assert (first.verdict, second.verdict, second.detail, third.verdict) == (ACCEPTED, verdict, reply, ACCEPTED)
     assert [each.to for each in relay.messages] == ["ann@example.com", "cat@example.com"]
     assert relay.connections == connections
 
@@ -115,7 +115,8 @@ def test_data_accepted_after_a_refused_recipient_gets_a_lone_dot(connect):
         peer.answer("250 OK", "550 No such user", "354 Go on", "554 No recipients", "250 Reset")
 
     with ScriptedServer(accept_data_anyway) as server:
-        assert connect(server.url).send(message()) == Result(REJECTED, "550 No such user")
+        result = connect(server.url).send(message())
+        assert (result.verdict, result.detail) == (REJECTED, "550 No such user")
     assert server.heard[3:] == ["DATA", ".", "RSET"]
 
 

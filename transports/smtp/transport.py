@@ -2,14 +2,16 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 
 from django.conf import settings
 
 from transports.addresses import wire_address
-from transports.base import Message, Provider, Result, Transport, Verdict
+from transports.base import DeadEnd, Message, Provider, Result, Transport, Verdict
 from transports.details import clean_detail
 from transports.mime import MimeBuilder
 from transports.smtp.account import Account
+from transports.smtp.bounces import is_hard_bounce
 from transports.smtp.session import Session, Unavailable, describe
 from transports.smtp.wire import Reply
 
@@ -57,9 +59,9 @@ class SmtpTransport(Transport):
             if self._session:
                 # Relays end idle connections and limit the messages on each, so a kept one proves nothing.
                 with suppress(_NotStarted, Unavailable):
-                    return self._transact(self._session, recipient, content)
+                    return _with_bounce(self._transact(self._session, recipient, content), message)
             try:
-                return self._transact(self._connect(), recipient, content)
+                return _with_bounce(self._transact(self._connect(), recipient, content), message)
             except _NotStarted as refusal:
                 self._check_sender()
                 return self._result(refusal.verdict, str(refusal))
@@ -193,6 +195,13 @@ class SmtpTransport(Transport):
 
     def _result(self, verdict: Verdict, detail: str) -> Result:
         return Result(verdict, clean_detail(detail, self._account.secrets))
+
+
+def _with_bounce(result: Result, message: Message) -> Result:
+    """For what came after MAIL was accepted: a refusal of MAIL is never about the recipient."""
+    if result.verdict is Verdict.REJECTED and is_hard_bounce(result.detail):
+        return replace(result, dead_ends=[(message.to, DeadEnd.HARD_BOUNCE)])
+    return result
 
 
 def _verdict(refusal: Reply) -> Verdict:
