@@ -1,0 +1,19 @@
+"""Twilio, over TLS."""
+
+from contextlib import contextmanager
+
+from tests.support.twilio import Twilio
+from tests.transports.rigs import Rig, Seen
+
+
+@contextmanager
+def rig():
+    with Twilio(tls=True) as twilio:
+
+        def received():
+            return [Seen(request.form["To"], "", request.form["Body"]) for request in twilio.accepted]
+
+        yield Rig(twilio.url(), received, twilio.outage, "sms")
+
+
+RIGS = {"twilio": rig}
