@@ -18,6 +18,12 @@ def test_keeps_the_whole_message(connect):
 
 
 @pytest.mark.django_db
+def test_shows_every_device_of_a_push(connect):
+    connect("capture://").send(message(channel="push", to="phone", tokens=["phone", "tablet"]))
+    assert CapturedMessage.objects.get().to == "phone tablet"
+
+
+@pytest.mark.django_db
 def test_a_repeated_delivery_is_accepted_and_kept_once(connect):
     transport = connect("capture://")
     assert [transport.send(message(7)).verdict for _ in range(2)] == [Verdict.ACCEPTED] * 2

@@ -1,12 +1,14 @@
 """Reading providers from the settings. Nothing here connects."""
 
 import traceback
+from decimal import Decimal
 
 import pytest
 from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
 
-from transports.providers import providers
+from transports.base import Transport
+from transports.providers import open_transport, providers
 from transports.smtp.account import Account
 
 
@@ -40,6 +42,46 @@ def test_a_url_is_taken_apart(email_providers):
     assert (found.username, found.password) == ("ann@example.com", "p@ss/ я+")
     assert found.options["from"] == "News <news+eu@example.com>"
     assert "p@ss" not in repr(found)
+
+
+@pytest.mark.parametrize(
+    ("query", "rate", "price"),
+    [("", None, "0"), ("rate=0.5&price=0.000001", 0.5, "0.000001"), ("rate=200&price=0", 200, "0")],
+)
+def test_any_provider_may_have_a_rate_and_a_price(email_providers, query, rate, price):
+    [found] = email_providers(f"capture://?{query}")
+    assert (found.rate, found.price) == (rate, Decimal(price))
+
+
+class Pigeon(Transport):
+    channels = frozenset({"email"})
+    option_names = frozenset({"loft"})
+    default_connections = 2
+
+    def send(self, message):
+        raise NotImplementedError
+
+
+class Unfinished(Transport):
+    channels = frozenset({"email"})
+
+
+class Homeless(Pigeon):
+    channels = "email"
+
+
+def test_a_custom_url_opens_the_class_that_it_names(email_providers):
+    [found] = email_providers(f"custom://ann:hunter2@roof.example.com/a?loft=7&transport={__name__}.Pigeon&price=2")
+    assert isinstance(open_transport(found), Pigeon)
+    assert (found.name, found.password, found.path) == ("email:custom://roof.example.com", "hunter2", "/a")
+    assert (found.options["loft"], found.connections, found.price) == ("7", 2, 2)
+
+
+def test_a_custom_module_that_fails_to_load_is_a_bad_setting(email_providers, tmp_path, monkeypatch):
+    (tmp_path / "faulty_transport.py").write_text("1 / 0")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(ImproperlyConfigured, match="ZeroDivisionError"):
+        email_providers("custom://?transport=faulty_transport.Any")
 
 
 def test_several_urls_keep_their_order_and_get_distinct_names(email_providers):
@@ -94,6 +136,26 @@ BAD_URLS = [
     (f"{GOOD}?name=a%20b", "name must be"),
     (f"{GOOD}?name=a {GOOD}?name=a", "URL 2: an earlier URL has the same name"),
     ("capture://ann:hunter2@relay.example.com", "takes no host"),
+    *((f"{GOOD}?rate={rate}", "rate must be") for rate in ("0", "-1", "nan", "inf", "1e-320", "10/s")),
+    *((f"{GOOD}?price={price}", "price must be") for price in ("-1", "NaN", "Infinity", "1e9", "0.0000001", "0,05")),
+    (f"{GOOD}?transport={__name__}.Pigeon", "transport is unknown"),
+    ("custom://ann:hunter2@roof", "needs the dotted path"),
+    ("custom://?transport=Pigeon", "needs the dotted path"),
+    ("custom://?transport=no.such.Class", "No module named 'no'"),
+    (f"custom://?transport={__name__}.Dove", "cannot be imported"),
+    ("custom://?transport=decimal.Decimal", "must be a subclass"),
+    ("custom://?transport=decimal.getcontext", "must be a subclass"),
+    (f"custom://?transport={__name__}.Unfinished", "must define send"),
+    (f"custom://?transport={__name__}.Homeless", "must set channels"),
+    (f"custom://?transport={__name__}.Pigeon&lift=1", "lift is unknown"),
+    ("webhook+https://gateway.example.com/in", "needs a secret"),
+    ("webhook+https://hunter2@gateway.example.com/in", "needs a secret"),
+    ("webhook+https://:hunter2@/in", "host is missing"),
+    ("webhook+https://:hunter2@gateway..example.com", "is not valid"),
+    ("webhook+https://:whsec_hunter2!@gateway.example.com", "base64"),
+    ("webhook+https://:whsec_@gateway.example.com", "base64"),
+    ("webhook+https://:x@gateway.example.com?token=hunter2", "token is unknown"),
+    ("webhook+https://:hunter2@gateway.example.com?ca_file=missing.pem", "ca_file"),
 ]
 
 

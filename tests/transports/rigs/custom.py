@@ -1,0 +1,20 @@
+"""The recipe's example of a user's own transport."""
+
+from contextlib import contextmanager
+
+from tests.support.gateway import Gateway
+from tests.transports.rigs import PASSWORD, Rig, Seen
+
+
+@contextmanager
+def rig():
+    with Gateway() as gateway:
+
+        def received():
+            return [Seen(request.json["number"], "", request.json["text"]) for request in gateway.accepted]
+
+        url = f"custom://:{PASSWORD}@?transport=examples.sms_transport.AcmeSms&api_url={gateway.base_url}"
+        yield Rig(url, received, gateway.outage, "sms")
+
+
+RIGS = {"custom": rig}
