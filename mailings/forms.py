@@ -11,7 +11,7 @@ from unfold import widgets
 
 from mailings.context import template_values
 from mailings.models import Mailing, MailingConflict
-from mailings.models.mailing import time_zone_names
+from mailings.windows import time_zone_names
 from recipients.directory import EVERYONE
 
 

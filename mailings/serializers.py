@@ -1,14 +1,24 @@
-"""Templates and mailings as JSON. The models' own validation does the checking, as it does in the admin."""
+"""Templates, plans and mailings as JSON. The models' own validation does the checking, as it does in the admin."""
 
 import copy
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 from django.core.exceptions import ValidationError as ModelValidationError
+from django.db import transaction
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from mailings.models import Mailing, Template
-from mailings.models.template import SOURCE_FIELDS
+from mailings.languages import normalize_tag
+from mailings.models import Mailing, Plan, Template, Translation
+from mailings.models.mailing import UNKNOWN_ZONE
+from mailings.models.options import MAX_TTL_SECONDS, MONEY_DIGITS, MONEY_PLACES
+from mailings.models.template import MAX_TRANSLATIONS
+from mailings.plans import CHANNELS, MAX_STEPS, MAX_WAIT_SECONDS, UNTILS, Step, problems_in
+from mailings.sources import SOURCE_FIELDS
+from mailings.windows import SendWindow, zone_named
+from mailings.wording import money_text
 
 
 class StrictSerializer(serializers.Serializer):
@@ -22,37 +32,181 @@ class StrictSerializer(serializers.Serializer):
 
 
 class CleanedModelSerializer(StrictSerializer, serializers.ModelSerializer):
+    rows: tuple[str, ...] = ()  # Fields that are stored in a table of their own, by the model's `set_<field>`.
+
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         candidate = copy.copy(self.instance) if self.instance else self.Meta.model()  # type: ignore[misc]
         for name, value in attrs.items():
-            setattr(candidate, name, value)
+            if name not in self.rows:
+                setattr(candidate, name, value)
         try:
             candidate.clean()
         except ModelValidationError as error:
             raise serializers.ValidationError(error.message_dict) from error
         return attrs
 
+    @transaction.atomic
+    def save(self, **kwargs: Any) -> Any:
+        rows = {name: self.validated_data.pop(name) for name in self.rows if name in self.validated_data}
+        instance = super().save(**kwargs)
+        for name, value in rows.items():
+            getattr(instance, f"set_{name}")(value)
+        return instance
+
 
 def template_field() -> serializers.PrimaryKeyRelatedField:
     return serializers.PrimaryKeyRelatedField(queryset=Template.objects.all(), pk_field=serializers.UUIDField())
 
 
+def plan_field(**options: Any) -> serializers.PrimaryKeyRelatedField:
+    return serializers.PrimaryKeyRelatedField(
+        queryset=Plan.objects.all(),
+        pk_field=serializers.UUIDField(),
+        allow_null=True,
+        help_text="Null means email alone.",
+        **options,
+    )
+
+
+class MoneyField(serializers.DecimalField):
+    """Takes a number or a string. Gives a string with at least two decimals, and no needless ones."""
+
+    def __init__(self, **options: Any) -> None:
+        limits: dict[str, Any] = {"max_digits": MONEY_DIGITS, "decimal_places": MONEY_PLACES, "min_value": Decimal(0)}
+        super().__init__(**limits | options)
+
+    def to_representation(self, value: Any) -> str:
+        return money_text(Decimal(str(value)))
+
+
+_CLOCK = {"type": "string", "pattern": "^([01]?[0-9]|2[0-3]):[0-5][0-9]$"}
+
+
+@extend_schema_field(
+    {
+        "type": "object",
+        "properties": {"start": _CLOCK, "end": _CLOCK},
+        "required": ["start", "end"],
+        "example": {"start": "09:00", "end": "21:00"},
+    }
+)
+class WindowField(serializers.Field):
+    def to_internal_value(self, data: Any) -> dict[str, str]:
+        try:
+            return SendWindow.from_json(data).to_json()
+        except ValueError as error:
+            raise serializers.ValidationError(str(error)) from error
+
+    def to_representation(self, value: dict[str, str]) -> dict[str, str]:
+        return value
+
+
+class SendingOptionsSerializer(serializers.Serializer):
+    """A mailing's optional fields, for input that has no model. One that is left out is None, or "" for the zone."""
+
+    plan = plan_field(default=None)
+    send_window = WindowField(allow_null=True, default=None)
+    ttl_seconds = serializers.IntegerField(min_value=1, max_value=MAX_TTL_SECONDS, allow_null=True, default=None)
+    budget = MoneyField(allow_null=True, default=None)
+    time_zone = serializers.CharField(max_length=64, allow_null=True, allow_blank=True, default="")
+
+    def validate_time_zone(self, name: str | None) -> str:
+        if name and not zone_named(name):
+            raise serializers.ValidationError(UNKNOWN_ZONE)
+        return name or ""
+
+
+class TranslationSerializer(CleanedModelSerializer):
+    class Meta:
+        model = Translation
+        fields = SOURCE_FIELDS
+        extra_kwargs = {name: {"trim_whitespace": False} for name in SOURCE_FIELDS}
+
+
+class TranslationsField(serializers.DictField):
+    child = TranslationSerializer()
+
+    def to_internal_value(self, data: Any) -> dict[str, dict[str, str]]:
+        if not isinstance(data, dict) or len(data) > MAX_TRANSLATIONS:
+            raise serializers.ValidationError(f"Must be an object of at most {MAX_TRANSLATIONS} language tags.")
+        tags: dict[str, str] = {}
+        for typed in data:
+            try:
+                tag = normalize_tag(typed)
+            except ValueError as error:
+                raise serializers.ValidationError({f"{typed!a}"[1:-1][:100]: [str(error)]}) from error
+            if tags.setdefault(tag, typed) != typed:
+                raise serializers.ValidationError({typed: [f"There is already a translation for {tag}."]})
+        translations = super().to_internal_value(data)
+        return {tag: translations[typed] for tag, typed in tags.items()}
+
+    def to_representation(self, value: Any) -> dict[str, dict[str, str]]:
+        return {
+            translation.language: {field: source for field, source in translation.sources().items() if source}
+            for translation in value.all()
+        }
+
+
 class TemplateSerializer(CleanedModelSerializer):
+    rows = ("translations",)
+    translations = TranslationsField(required=False, help_text="By language tag. Writing it replaces them all.")
+
     class Meta:
         model = Template
-        fields = ["id", "created_at", "updated_at", "name", *SOURCE_FIELDS]
-        extra_kwargs = {name: {"trim_whitespace": False} for name in SOURCE_FIELDS}
+        fields = ["id", "created_at", "updated_at", "name", *SOURCE_FIELDS, "translations"]
+        extra_kwargs = TranslationSerializer.Meta.extra_kwargs
+
+
+@extend_schema_field(
+    {
+        "type": "array",
+        "minItems": 1,
+        "maxItems": MAX_STEPS,
+        "items": {
+            "type": "object",
+            "required": ["channels"],
+            "properties": {
+                "channels": {"type": "array", "minItems": 1, "items": {"type": "string", "enum": list(CHANNELS)}},
+                "until": {"type": "string", "enum": list(UNTILS), "default": "sent"},
+                "wait_seconds": {"type": "integer", "minimum": 1, "maximum": MAX_WAIT_SECONDS, "nullable": True},
+            },
+        },
+    }
+)
+class StepsField(serializers.Field):
+    def get_attribute(self, instance: Plan) -> tuple[Step, ...]:
+        return instance.frozen().steps
+
+    def to_internal_value(self, data: Any) -> list[Step]:
+        if problems := problems_in(data):
+            raise serializers.ValidationError([str(problem) for problem in problems])
+        return [Step.from_json(step) for step in data]
+
+    def to_representation(self, value: tuple[Step, ...]) -> list[dict[str, Any]]:
+        return [step.to_json() for step in value]
+
+
+class PlanSerializer(CleanedModelSerializer):
+    rows = ("steps",)
+    steps = StepsField()
+
+    class Meta:
+        model = Plan
+        fields = ["id", "created_at", "updated_at", "name", "steps", "advance_on_outage"]
 
 
 class MailingSerializer(CleanedModelSerializer):
     template = template_field()
+    plan = plan_field(required=False)
+    send_window = WindowField(required=False, allow_null=True)
+    budget = MoneyField(required=False, allow_null=True, help_text="The most that one run may cost.")
 
     class Meta:
         model = Mailing
         fields = [
             *("id", "created_at", "updated_at", "title", "type_mailing", "status", "is_promo", "priority"),
             *("template", "context", "scheduled_datetime", "repeat_frequency", "time_zone", "execution_datetime"),
-            *("note", "last_error", "next_attempt_at"),
+            *("plan", "send_window", "ttl_seconds", "budget", "note", "last_error", "next_attempt_at"),
         ]
         extra_kwargs = {"time_zone": {"allow_null": True}}
 

@@ -1,4 +1,4 @@
-"""The REST routes for templates and mailings."""
+"""The REST routes for templates, plans and mailings."""
 
 from typing import Any
 
@@ -10,8 +10,8 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from mailings.models import Mailing, MailingConflict, Template
-from mailings.serializers import MailingSerializer, TemplateSerializer
+from mailings.models import Mailing, MailingConflict, Plan, Template
+from mailings.serializers import MailingSerializer, PlanSerializer, TemplateSerializer
 from notification_api import runs
 from notification_api.serializers import RUN_ID_PARAMETER, RetriedSerializer, requested_run
 
@@ -19,7 +19,7 @@ from notification_api.serializers import RUN_ID_PARAMETER, RetriedSerializer, re
 class TemplateViewSet(viewsets.ModelViewSet):
     """What a message says. Sources are Jinja2, checked on save."""
 
-    queryset = Template.objects.all()
+    queryset = Template.objects.prefetch_related("translations")
     serializer_class = TemplateSerializer
 
     def perform_destroy(self, instance: Template) -> None:
@@ -27,6 +27,19 @@ class TemplateViewSet(viewsets.ModelViewSet):
             instance.delete()
         except ProtectedError as error:
             raise MailingConflict("A mailing or a run uses this template, so it cannot be deleted.") from error
+
+
+class PlanViewSet(viewsets.ModelViewSet):
+    """Ordered steps of channels. A run keeps the steps that it started with."""
+
+    queryset = Plan.objects.prefetch_related("steps")
+    serializer_class = PlanSerializer
+
+    def perform_destroy(self, instance: Plan) -> None:
+        try:
+            instance.delete()
+        except ProtectedError as error:
+            raise MailingConflict("This plan is in use, so it cannot be deleted.") from error
 
 
 class MailingViewSet(viewsets.ModelViewSet):

@@ -1,7 +1,11 @@
 import uuid
 
+import django.contrib.postgres.fields
+import django.core.validators
 import django.db.models.deletion
 from django.db import migrations, models
+
+import mailings.models.options
 
 
 class Migration(migrations.Migration):
@@ -11,12 +15,28 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name="Template",
+            name="Plan",
             fields=[
                 ("id", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 ("updated_at", models.DateTimeField(auto_now=True)),
                 ("name", models.CharField(max_length=200)),
+                (
+                    "advance_on_outage",
+                    models.BooleanField(
+                        default=False,
+                        help_text="Whether an outage of our own provider may move users on to a paid step.",
+                        verbose_name="move on during an outage",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Template",
+            fields=[
                 (
                     "subject",
                     models.CharField(blank=True, help_text="For example: Hello, {{ user.name }}!", max_length=1000),
@@ -33,15 +53,106 @@ class Migration(migrations.Migration):
                         blank=True, help_text="Leave blank to derive it from the HTML.", verbose_name="text body"
                     ),
                 ),
-                ("sms_text", models.TextField(blank=True, verbose_name="SMS text")),
+                (
+                    "sms_text",
+                    models.TextField(
+                        blank=True, help_text="Needed by any plan with an SMS step.", verbose_name="SMS text"
+                    ),
+                ),
+                (
+                    "push_title",
+                    models.CharField(blank=True, help_text="Leave blank to use the subject.", max_length=1000),
+                ),
+                ("push_text", models.TextField(blank=True, help_text="Leave blank to use the email's text.")),
+                (
+                    "inbox_title",
+                    models.CharField(blank=True, help_text="Leave blank to use the subject.", max_length=1000),
+                ),
+                ("inbox_text", models.TextField(blank=True, help_text="Leave blank to use the email's text.")),
+                ("id", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("updated_at", models.DateTimeField(auto_now=True)),
+                ("name", models.CharField(max_length=200)),
             ],
             options={
                 "ordering": ["name"],
             },
         ),
         migrations.CreateModel(
+            name="PlanStep",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("position", models.PositiveSmallIntegerField(default=0)),
+                (
+                    "channels",
+                    django.contrib.postgres.fields.ArrayField(base_field=models.CharField(max_length=10), size=None),
+                ),
+                (
+                    "until",
+                    models.CharField(
+                        choices=[("sent", "sent"), ("delivered", "delivered"), ("read", "read")],
+                        default="sent",
+                        max_length=10,
+                    ),
+                ),
+                ("wait_seconds", models.PositiveIntegerField(blank=True, null=True)),
+                (
+                    "plan",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="steps", to="mailings.plan"
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "step",
+                "ordering": ["position", "id"],
+                "constraints": [
+                    models.CheckConstraint(
+                        condition=models.Q(
+                            ("channels__contained_by", ["email", "sms", "push", "inbox"]), ("channels__len__gt", 0)
+                        ),
+                        name="step_has_known_channels",
+                    ),
+                    models.CheckConstraint(
+                        condition=models.Q(("until__in", ("sent", "delivered", "read"))), name="step_until_is_known"
+                    ),
+                    models.CheckConstraint(
+                        condition=models.Q(("wait_seconds__range", (1, 2592000))), name="step_wait_in_range"
+                    ),
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="Mailing",
             fields=[
+                (
+                    "send_window",
+                    models.JSONField(blank=True, null=True, validators=[mailings.models.options.check_window]),
+                ),
+                (
+                    "ttl_seconds",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="A message that has not left by then expires, and is never sent.",
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(31536000),
+                        ],
+                        verbose_name="time to live",
+                    ),
+                ),
+                (
+                    "budget",
+                    models.DecimalField(
+                        blank=True,
+                        decimal_places=6,
+                        help_text="The most that one run may cost. Paid steps beyond it are skipped.",
+                        max_digits=18,
+                        null=True,
+                        validators=[django.core.validators.MinValueValidator(0)],
+                    ),
+                ),
                 ("id", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 ("updated_at", models.DateTimeField(auto_now=True)),
@@ -110,6 +221,16 @@ class Migration(migrations.Migration):
                 ("failing_since", models.DateTimeField(editable=False, null=True)),
                 ("next_attempt_at", models.DateTimeField(editable=False, null=True)),
                 (
+                    "plan",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="%(class)ss",
+                        to="mailings.plan",
+                    ),
+                ),
+                (
                     "template",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.PROTECT, related_name="mailings", to="mailings.template"
@@ -144,6 +265,67 @@ class Migration(migrations.Migration):
             ],
             options={
                 "constraints": [models.UniqueConstraint(fields=("template", "number"), name="one_version_per_number")],
+            },
+        ),
+        migrations.CreateModel(
+            name="Translation",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "subject",
+                    models.CharField(blank=True, help_text="For example: Hello, {{ user.name }}!", max_length=1000),
+                ),
+                (
+                    "body_html",
+                    models.TextField(
+                        blank=True, help_text="Styles in a style block are inlined for you.", verbose_name="HTML body"
+                    ),
+                ),
+                (
+                    "body_text",
+                    models.TextField(
+                        blank=True, help_text="Leave blank to derive it from the HTML.", verbose_name="text body"
+                    ),
+                ),
+                (
+                    "sms_text",
+                    models.TextField(
+                        blank=True, help_text="Needed by any plan with an SMS step.", verbose_name="SMS text"
+                    ),
+                ),
+                (
+                    "push_title",
+                    models.CharField(blank=True, help_text="Leave blank to use the subject.", max_length=1000),
+                ),
+                ("push_text", models.TextField(blank=True, help_text="Leave blank to use the email's text.")),
+                (
+                    "inbox_title",
+                    models.CharField(blank=True, help_text="Leave blank to use the subject.", max_length=1000),
+                ),
+                ("inbox_text", models.TextField(blank=True, help_text="Leave blank to use the email's text.")),
+                (
+                    "language",
+                    models.CharField(help_text="A tag such as de or pt-BR. de also serves de-AT.", max_length=35),
+                ),
+                (
+                    "template",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="translations",
+                        to="mailings.template",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["language"],
+                "constraints": [
+                    models.UniqueConstraint(
+                        deferrable=models.Deferrable.DEFERRED,
+                        fields=("template", "language"),
+                        name="one_translation_per_language",
+                    )
+                ],
             },
         ),
     ]

@@ -1,6 +1,5 @@
 """The mailing, its validation, and the guard that keeps a late save from undoing the scheduler's work."""
 
-import functools
 import uuid
 import zoneinfo
 from typing import Any
@@ -11,23 +10,21 @@ from django.db import models, transaction
 from django.db.models import Q
 
 from mailings.context import audience_of, check_context
+from mailings.models.options import SendingOptions
 from mailings.models.template import Template
+from mailings.windows import zone_named
 from task_queue.models import Priority
 
 SCHEDULE_FIELDS = ("scheduled_datetime", "repeat_frequency", "time_zone")
+UNKNOWN_ZONE = "Not a known time zone. Use a name such as Europe/Berlin."
 NO_FAILURES = {"last_error": "", "failed_attempts": 0, "failing_since": None, "next_attempt_at": None}
-
-
-@functools.cache
-def time_zone_names() -> frozenset[str]:
-    return frozenset(zoneinfo.available_timezones() - {"localtime", "Factory"})
 
 
 class MailingConflict(Exception):
     """The mailing's status does not allow this change. The message says why."""
 
 
-class Mailing(models.Model):
+class Mailing(SendingOptions):
     class Type(models.TextChoices):
         SCHEDULED = "To scheduled send", "At the scheduled time"
         IMMEDIATE = "To immediate send", "At once"
@@ -114,7 +111,7 @@ class Mailing(models.Model):
 
     @property
     def zone(self) -> zoneinfo.ZoneInfo:
-        return zoneinfo.ZoneInfo(self.time_zone if self.time_zone in time_zone_names() else settings.TIME_ZONE)
+        return zone_named(self.time_zone) or zoneinfo.ZoneInfo(settings.TIME_ZONE)
 
     def check_editable(self) -> None:
         if not self.is_editable:
@@ -143,8 +140,7 @@ class Mailing(models.Model):
         except ValidationError as error:
             errors["context"] = error
         template = Template.objects.filter(pk=self.template_id).first() if self.template_id else None
-        if template and not template.has_email:
-            errors["template"] = "This template has no email body."
+        errors |= self.template_errors(template)
         if errors:
             raise ValidationError(errors)
 
@@ -156,6 +152,6 @@ class Mailing(models.Model):
             errors["scheduled_datetime"] = "A scheduled mailing needs a time."
         if self.scheduled_datetime and not 2000 <= self.scheduled_datetime.year < 2200:
             errors["scheduled_datetime"] = "The year must be from 2000 to 2199."
-        if self.time_zone and self.time_zone not in time_zone_names():
-            errors["time_zone"] = "Not a known time zone. Use a name such as Europe/Berlin."
+        if self.time_zone and not zone_named(self.time_zone):
+            errors["time_zone"] = UNKNOWN_ZONE
         return errors

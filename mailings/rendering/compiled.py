@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from mailings.rendering import footer
 from mailings.rendering.errors import TemplateError
 from mailings.rendering.limits import Budget, Refused, join_output
 from mailings.rendering.program import Program
@@ -38,13 +39,33 @@ class CompiledText:
 
 
 class CompiledEmail:
-    """The three fields of an email, which share one budget for each render. Threads may share it."""
+    """The three fields of an email, which share one budget for each render. Threads may share it.
 
-    def __init__(self, subject: str, body_text: str, body_html: str) -> None:
-        self._subject = Program("subject", subject)
-        self._text = Program("body_text", body_text) if body_text.strip() else None
-        self._html = Program("body_html", body_html) if body_html.strip() else None
+    Other channels use it too, with their own fields' names. With `footer_label`, each part that does not refer to
+    the unsubscribe link gets a footer that does.
+    """
+
+    def __init__(
+        self,
+        subject: str,
+        body_text: str,
+        body_html: str,
+        *,
+        subject_field: str = "subject",
+        text_field: str = "body_text",
+        footer_label: str | None = None,
+    ) -> None:
+        self._subject = Program(subject_field, subject)
+        self._text = Program(text_field, body_text) if body_text.strip() else None
+        self._html = Program("body_html", body_html, footer_label) if body_html.strip() else None
         self._finisher = Finisher(derive_text=self._text is None)
+        self._text_footer = ""
+        if footer_label and self._text and footer.VARIABLE not in self._text.variables:
+            self._text_footer = f"\n\n{footer_label}: "
+        self.body_field = text_field if self._text else "body_html"
+        self.variables = frozenset().union(
+            *(part.variables for part in (self._subject, self._text, self._html) if part)
+        )
 
     def render(self, variables: Mapping[str, Any]) -> Rendered:
         budget = Budget()
@@ -58,7 +79,19 @@ class CompiledEmail:
                 raise TemplateError("body_html", None, str(error)) from None
         if self._text:
             text = _render_text(self._text, variables, budget)
+        if self._text_footer:
+            if footer.VARIABLE not in variables:
+                raise TemplateError(self.body_field, None, f"{footer.VARIABLE} is missing")
+            text = f"{text.rstrip()}{self._text_footer}{variables[footer.VARIABLE]}\n"
         return Rendered(subject, text, html)
+
+    def is_blank(self, message: Rendered) -> bool:
+        """Whether a message of this template has no body, footers aside."""
+        if not footer.is_blank(message.html):
+            return False
+        if message.html and not self._text:
+            return True
+        return message.text.startswith(self._text_footer) if self._text_footer else not message.text.strip()
 
 
 def _render_text(program: Program, variables: Mapping[str, Any], budget: Budget) -> str:
@@ -66,7 +99,7 @@ def _render_text(program: Program, variables: Mapping[str, Any], budget: Budget)
         text = join_output(program.run(variables, budget))
     except Refused as error:
         raise TemplateError(program.field, None, str(error)) from None
-    return _one_line(text) if program.field == "subject" else text
+    return _one_line(text) if program.field.endswith(("subject", "title")) else text
 
 
 def _one_line(text: str) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from jinja2 import TemplateSyntaxError, nodes
 
+from mailings.rendering import footer
 from mailings.rendering.css import check_styles
 from mailings.rendering.errors import TemplateError
 from mailings.rendering.limits import MAX_OUTPUT_BYTES, MAX_SOURCE_BYTES, Budget, current_budget, require_size
@@ -22,14 +23,18 @@ _SANDBOXES = {html: Sandbox(html) for html in (False, True)}
 
 
 class Program:
-    def __init__(self, field: str, source: str) -> None:
+    def __init__(self, field: str, source: str, footer_label: str | None = None) -> None:
+        """With a label, HTML that has no unsubscribe link of its own gets the footer."""
         self.field = field
         html = field.endswith("html")
         sandbox = _SANDBOXES[html]
         try:
             tree = _parse(sandbox, source)
+            self.variables = frozenset(name.name for name in tree.find_all(nodes.Name) if name.ctx == "load")
             if html:
                 check_styles(tree)
+                if footer_label and footer.VARIABLE not in self.variables:
+                    footer.add_to_html(tree, footer_label)
             self._template = sandbox.from_string(check_and_meter(tree, html))
         except TemplateSyntaxError as error:
             raise TemplateError(field, error.lineno, _short(str(error.message))) from None

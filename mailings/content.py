@@ -1,0 +1,87 @@
+"""A template version, ready to render for any channel and language."""
+
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+from mailings.languages import DEFAULT, fallbacks
+from mailings.plans import CHANNEL_NAMES
+from mailings.rendering import CompiledEmail, Rendered, TemplateError, footer
+from mailings.sources import fields_for
+
+# Profiles may name any number of languages.
+_MAX_CHOICES = 2000
+
+
+class CompiledContent:
+    """Made once for a `TemplateVersion.content`. Threads may share it. Each text is compiled when first needed."""
+
+    def __init__(self, content: Mapping[str, Any]) -> None:
+        translations = content.get("translations", {})
+        self._tags = {tag.lower(): tag for tag in (DEFAULT, *translations)}
+        self._sources = {DEFAULT: content, **translations}
+        self._chosen: dict[tuple[str, str, bool], tuple[CompiledEmail, str]] = {}
+        self._compiled: dict[tuple[str, str, bool], CompiledEmail] = {}
+        self._compiling = threading.Lock()
+
+    def render(
+        self, channel: str, language: str, variables: Mapping[str, Any], *, unsubscribe_footer: bool = False
+    ) -> Rendered:
+        """Raises only TemplateError. The footer is for email; other channels ignore it."""
+        key = (channel, language, unsubscribe_footer)
+        compiled, tag = self._chosen.get(key) or self._choose(*key)
+        try:
+            rendered = compiled.render(variables)
+            if channel != "email":
+                rendered = Rendered(rendered.subject, rendered.text.strip(), "")
+            if compiled.is_blank(rendered):
+                raise TemplateError(compiled.body_field, None, "the message is blank")
+        except TemplateError as error:
+            raise _in_language(error, tag) from None
+        return rendered
+
+    def uses(self, variable: str, channel: str, language: str) -> bool:
+        """Whether the text that `render` would choose refers to the variable. False if there is no such text."""
+        key = (channel, language, False)
+        try:
+            compiled, _ = self._chosen.get(key) or self._choose(*key)
+        except TemplateError:
+            return False
+        return variable in compiled.variables
+
+    def _choose(self, channel: str, language: str, with_footer: bool) -> tuple[CompiledEmail, str]:
+        tags = (self._tags[each] for each in fallbacks(language) if each in self._tags)
+        tag = next((tag for tag in tags if fields_for(channel, self._sources[tag])), None)
+        if tag is None:
+            languages = f"{language!r:.40} or the default language" if language else "the default language"
+            raise TemplateError(
+                "template", None, f"there is no {CHANNEL_NAMES.get(channel, channel)} text in {languages}"
+            )
+        key = (channel, tag, with_footer and channel == "email")
+        with self._compiling:
+            if key not in self._compiled:
+                self._compiled[key] = self._compile(*key)
+            if len(self._chosen) >= _MAX_CHOICES:
+                self._chosen = {}
+            choice = self._chosen[channel, language, with_footer] = (self._compiled[key], tag)
+        return choice
+
+    def _compile(self, channel: str, tag: str, with_footer: bool) -> CompiledEmail:
+        sources = self._sources[tag]
+        fields = fields_for(channel, sources) or (None, None, None)
+        title, text, html = (sources[field] if field else "" for field in fields)
+        try:
+            return CompiledEmail(
+                title,
+                text,
+                html,
+                subject_field=fields[0] or "subject",
+                text_field=fields[1] or "body_text",
+                footer_label=footer.label_for(fallbacks(tag)) if with_footer else None,
+            )
+        except TemplateError as error:
+            raise _in_language(error, tag) from None
+
+
+def _in_language(error: TemplateError, tag: str) -> TemplateError:
+    return TemplateError(f"{error.field} ({tag})", error.line, error.message) if tag else error

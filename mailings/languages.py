@@ -1,0 +1,27 @@
+"""Language tags, and the order in which a user's language falls back."""
+
+import re
+
+DEFAULT = ""
+MAX_TAG_LENGTH = 35
+
+_TAG = re.compile(r"[a-z]{2,3}(?:-[a-z0-9]{1,8})*")
+
+
+def normalize_tag(tag: str) -> str:
+    """The usual spelling: `de_at` becomes `de-AT`, and `ZH-HANT` becomes `zh-Hant`. Raises ValueError."""
+    lowered = _lowered(tag)
+    if len(lowered) > MAX_TAG_LENGTH or not _TAG.fullmatch(lowered):
+        raise ValueError("Not a language tag. Use one such as de or pt-BR.")
+    language, *rest = lowered.split("-")
+    return "-".join([language, *({2: part.upper(), 4: part.title()}.get(len(part), part) for part in rest)])
+
+
+def fallbacks(language: str) -> list[str]:
+    """In lower case, best first: `de_AT` gives `de-at`, `de` and the default."""
+    parts = _lowered(language)[: MAX_TAG_LENGTH + 1].split("-")
+    return [*("-".join(parts[:length]) for length in range(len(parts), 0, -1)), DEFAULT]
+
+
+def _lowered(tag: str) -> str:
+    return tag.strip().replace("_", "-").lower()

@@ -1,0 +1,52 @@
+"""The options of anything that sends a template: by which plan, in which hours, for how long and at what cost."""
+
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+
+from mailings.models.plan import Plan
+from mailings.models.template import Template
+from mailings.plans import EMAIL_ALONE, Steps
+from mailings.windows import SendWindow
+
+MAX_TTL_SECONDS = 365 * 86400
+MONEY_DIGITS = 18
+MONEY_PLACES = 6
+
+
+def check_window(window: object) -> None:
+    try:
+        SendWindow.from_json(window)
+    except ValueError as error:
+        raise ValidationError(str(error)) from error
+
+
+class SendingOptions(models.Model):
+    plan = models.ForeignKey(Plan, on_delete=models.PROTECT, null=True, blank=True, related_name="%(class)ss")
+    send_window = models.JSONField(null=True, blank=True, validators=[check_window])
+    ttl_seconds = models.PositiveIntegerField(
+        "time to live",
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(MAX_TTL_SECONDS)],
+        help_text="A message that has not left by then expires, and is never sent.",
+    )
+    budget = models.DecimalField(
+        max_digits=MONEY_DIGITS,
+        decimal_places=MONEY_PLACES,
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(0)],
+        help_text="The most that one run may cost. Paid steps beyond it are skipped.",
+    )
+
+    class Meta:
+        abstract = True
+
+    def frozen_plan(self) -> Steps:
+        return self.plan.frozen() if self.plan else EMAIL_ALONE
+
+    def template_errors(self, template: Template | None) -> dict[str, str]:
+        """For `clean`: the template must have text for each of the plan's channels."""
+        missing = template.missing_text(self.frozen_plan().channels) if template else None
+        return {"template": missing} if missing else {}
