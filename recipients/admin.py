@@ -26,6 +26,7 @@ from recipients.text import excerpt
 from recipients.user_ids import normalize_user_id
 
 MAX_COUNTED = 10_000
+MAX_FOUND = 1000
 MAX_LIFTED = 1000
 
 
@@ -172,6 +173,7 @@ class SuppressionAdmin(LongListAdmin):
     search_help_text = "An address, its start, or @domain"
     ordering = ["-id"]
     actions = ["lift"]
+    list_disable_select_all = True  # It would offer the paginator's made-up count.
     change_form_outer_before_template = "recipients/lift_panel.html"
 
     def get_fields(self, request: HttpRequest, obj: Suppression | None = None) -> list[str]:
@@ -188,9 +190,14 @@ class SuppressionAdmin(LongListAdmin):
         as_email = address_key(Channel.EMAIL, term)
         if term.startswith("@"):
             return queryset.filter(key__endswith=as_email), False
-        match = suppression.of_address(term) | Q(key__startswith=as_email) | Q(key__startswith=term)
-        # Suppressions in force and lifted ones have an index each, which PostgreSQL uses only if asked this way.
-        return queryset.filter(Q(match, lifted_at__isnull=True) | Q(match, lifted_at__isnull=False)), False
+        # Looked up first, and once for each of the two partial indexes. With the list's own order and limit,
+        # PostgreSQL would read the whole table: 1.4 s for a million rows.
+        found: list[int] = []
+        for in_force in (True, False):
+            ids = queryset.filter(lifted_at__isnull=in_force).order_by("key").values_list("pk", flat=True)
+            for match in (suppression.of_address(term), Q(key__startswith=as_email), Q(key__startswith=term)):
+                found += ids.filter(match)[:MAX_FOUND]
+        return queryset.filter(pk__in=found), False
 
     def save_model(self, request: HttpRequest, obj: Suppression, form: SuppressionForm, change: bool) -> None:
         obj.pk, _ = suppression.add(obj.channel, obj.address, obj.cause, _staff_source(request), obj.detail)
