@@ -1,10 +1,11 @@
 """The admin pages for runs, deliveries and API tokens."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
-from django.db.models import Prefetch, QuerySet
+from django.db.models import Prefetch, Q, QuerySet
 from django.forms import ModelForm
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -18,11 +19,14 @@ from unfold.decorators import action
 from unfold.paginator import InfinitePaginator
 
 from mailings.models import Mailing
+from mailings.plans import CHANNELS
 from notification_api import reports, runs, tokens
-from notification_api.models import ApiToken, Delivery, Run
+from notification_api.models import ApiToken, Delivery, InboxMessage, Run
 from notification_api.reasons import REASONS, explain
+from notification_api.tally import OUTCOMES
 from notify_project.admin_tools import RecordAdmin, badge, progress_cell, report_retried
 from notify_project.run_panel import may_retry, may_watch, run_panel
+from notify_project.templatetags.notify_admin import money
 from recipients.user_ids import normalize_user_id
 from transports.models import CapturedMessage
 
@@ -35,6 +39,7 @@ class RunAdmin(RecordAdmin):
     ordering = ["-id"]
     fields = [
         *("title", "mailing", "name", "template_version", "rank", "is_promo", "context", "total_chunk"),
+        *("plan", "send_window", "ttl_seconds"),
         *("created_at", "started_at", "finished_at"),
     ]
     readonly_fields = ["mailing"]
@@ -83,22 +88,43 @@ class RunAdmin(RecordAdmin):
         return format_html('<a class="notify-link" href="{}">{}</a>', url, run.mailing_id)
 
 
-class ReasonFilter(admin.SimpleListFilter):
-    """From the known codes: Django's own filter would read every row to list the values."""
+class KnownValuesFilter(admin.SimpleListFilter):
+    """Django's own filter would read every row to list the values."""
 
-    title = parameter_name = "reason"
+    values: Iterable[str]
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [(reason, reason) for reason in REASONS]
+        return [(value, value) for value in self.values]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Delivery]) -> QuerySet[Delivery]:
-        return queryset.filter(reason=self.value()) if self.value() else queryset
+        return queryset.filter(self.condition(value)) if (value := self.value()) else queryset
+
+    def condition(self, value: str) -> Q:
+        return Q(**{str(self.parameter_name): value})
+
+
+class ReasonFilter(KnownValuesFilter):
+    title = parameter_name = "reason"
+    values = REASONS
+
+
+class ChannelFilter(KnownValuesFilter):
+    title = parameter_name = "channel"
+    values = CHANNELS
+
+
+class OutcomeFilter(KnownValuesFilter):
+    title = parameter_name = "outcome"
+    values = ("waiting", *OUTCOMES)
+
+    def condition(self, value: str) -> Q:
+        return Q(state__in={"waiting": Delivery.UNFINISHED, "sent": Delivery.REACHED}.get(value, [value]))
 
 
 @admin.register(Delivery)
 class DeliveryAdmin(RecordAdmin):
     list_display = ["user_id", "address", "run", "channel", "status", "why", "attempts", "finished_at"]
-    list_filter = ["state", ReasonFilter]
+    list_filter = [OutcomeFilter, "state", ChannelFilter, ReasonFilter]
     list_select_related = ()
     search_fields = ["user_id"]
     search_help_text = "User id"
@@ -106,10 +132,11 @@ class DeliveryAdmin(RecordAdmin):
     sortable_by = ()
     paginator = InfinitePaginator
     fields = [
-        *("user_id", "address", "run", "channel", "status", "why", "provider", "captured", "template_version"),
-        *("attempts", "unknown_sends", "rescues", "created_at", "next_attempt", "finished_at"),
+        *("user_id", "address", "run", "step", "channel", "status", "why", "provider", "shown", "template_version"),
+        *("attempts", "unknown_sends", "rescues", "paid", "created_at", "next_attempt"),
+        *("sent_at", "delivered_at", "read_at", "finished_at"),
     ]
-    readonly_fields = ["status", "why", "captured", "next_attempt"]
+    readonly_fields = ["status", "why", "shown", "paid", "next_attempt"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Delivery]:
         return super().get_queryset(request).prefetch_related(Prefetch("run", Run.objects.only("title")))
@@ -134,10 +161,16 @@ class DeliveryAdmin(RecordAdmin):
         if delivery.state != Delivery.State.WAITING:
             return "-"
         due = f"{timezone.localtime(delivery.due_at):%Y-%m-%d %H:%M:%S %Z}"
-        return f"As soon as the provider works. It fails at {due}." if delivery.parked else due
+        return f"As soon as a provider is working; otherwise it is looked at again at {due}." if delivery.parked else due
 
-    @admin.display(description="captured message")
-    def captured(self, delivery: Delivery) -> str:
+    @admin.display(description="cost")
+    def paid(self, delivery: Delivery) -> str:
+        return money(delivery.cost)
+
+    @admin.display(description="message")
+    def shown(self, delivery: Delivery) -> str:
+        if message := InboxMessage.objects.filter(pk=delivery.pk).first():
+            return format_html('<pre class="notify-text">{}\n\n{}</pre>', message.title, message.text)
         pk = CapturedMessage.objects.filter(delivery_id=delivery.pk).values_list("pk", flat=True).first()
         if pk is None:
             return "-"

@@ -6,13 +6,15 @@ import json
 import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from django.db import transaction
 
-from mailings.models import Template
-from notification_api import runs, sql
-from notification_api.models import Run
+from mailings.models import Plan, Template
+from mailings.plans import EMAIL_ALONE
+from notification_api import costs, runs, sql
+from notification_api.models import Budget, Run
 from task_queue import db, wakeup
 from task_queue.clock import QueueNow
 from task_queue.models import Priority
@@ -36,6 +38,11 @@ class Terms:
     template: Template
     context: dict[str, Any]
     run_id: str | None = None
+    plan: Plan | None = None
+    send_window: dict[str, str] | None = None
+    time_zone: str = ""
+    ttl_seconds: int | None = None
+    budget: Decimal | None = None
 
     @functools.cached_property
     def shared(self) -> dict[str, str]:
@@ -47,6 +54,11 @@ class Terms:
             "priority": self.priority,
             "template": str(self.template.pk),
             "context": self.context,
+            "plan": self.plan and str(self.plan.pk),
+            "send_window": self.send_window,
+            "time_zone": self.time_zone,
+            "ttl_seconds": self.ttl_seconds,
+            "budget": None if self.budget is None else f"{self.budget:.6f}",
         }
         return {name: _digest(json.dumps(value, sort_keys=True))[:16] for name, value in fields.items()}
 
@@ -85,18 +97,30 @@ def _store(run: Run, chunk_id: int, user_ids: Sequence[str]) -> bool:
 
 
 def open_run(terms: Terms) -> Run:
-    return Run.objects.create(
+    plan = terms.plan.frozen() if terms.plan else EMAIL_ALONE
+    version = terms.template.current_version()
+    run = Run.objects.create(
         mailing_id=terms.mailing_id,
         name=terms.run_id or str(uuid.uuid4()),
         is_named=terms.run_id is not None,
         title=terms.title,
         is_promo=terms.is_promo,
         rank=Priority(terms.priority).rank,
-        template_version=terms.template.current_version(),
+        template_version=version,
         context=terms.context,
         terms=terms.shared,
         total_chunk=terms.total_chunk,
+        plan=plan.to_json(),
+        first_channels=list(plan.steps[0].channels),
+        is_cascade=sum(len(step.channels) for step in plan.steps) > 1,
+        send_window=terms.send_window,
+        time_zone=terms.time_zone,
+        ttl_seconds=terms.ttl_seconds,
+        unit_prices=costs.unit_prices(plan, version),
     )
+    if terms.budget is not None:
+        Budget.objects.create(run=run, amount=terms.budget)
+    return run
 
 
 def _find_run(terms: Terms) -> Run | None:

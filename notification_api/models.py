@@ -1,6 +1,7 @@
 """Runs, their chunks and deliveries, the tally of their outcomes, and API tokens."""
 
 import uuid
+from typing import Any
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
@@ -9,6 +10,16 @@ from django.db.models import Q
 from mailings.models import TemplateVersion
 from task_queue.clock import QueueNow
 from task_queue.models import QueueRow, Rank
+
+
+def money_field(**options: Any) -> models.DecimalField:
+    return models.DecimalField(max_digits=20, decimal_places=6, **options)
+
+
+def loose_key(model: type[models.Model], related_name: str = "+", **options: Any) -> models.ForeignKey:
+    """With no database constraint, which would cost a look-up and a shared lock for every message."""
+    options = {"db_index": False, **options}
+    return models.ForeignKey(model, models.DO_NOTHING, related_name=related_name, db_constraint=False, **options)
 
 
 class Run(models.Model):
@@ -35,6 +46,14 @@ class Run(models.Model):
     total_chunk = models.PositiveIntegerField("chunks")
     recipients = models.PositiveIntegerField(null=True, help_text="Distinct users, once no more chunks can come.")
     note = models.TextField(blank=True)
+
+    plan = models.JSONField()
+    first_channels = ArrayField(models.TextField(), help_text="Those of the plan's first step.")
+    is_cascade = models.BooleanField(help_text="Whether a user can have more than one delivery.")
+    send_window = models.JSONField(null=True)
+    time_zone = models.CharField(max_length=64, blank=True, help_text="For users who have none.")
+    ttl_seconds = models.PositiveIntegerField("time to live", null=True)
+    unit_prices = models.JSONField(help_text="What one message on each of the plan's channels was expected to cost.")
 
     # How far workers have turned the chunks into deliveries.
     next_chunk = models.PositiveIntegerField(default=1)
@@ -64,6 +83,20 @@ class Run(models.Model):
         return self.title
 
 
+class Budget(models.Model):
+    """Apart from its run, so that paying for a message never waits for the run's lock."""
+
+    run = models.OneToOneField(Run, on_delete=models.CASCADE, primary_key=True, related_name="budget")
+    amount = money_field()
+    spent = money_field(default=0, help_text="Includes sends that are in flight.")
+
+    class Meta:
+        constraints = [models.CheckConstraint(name="budget_holds", condition=Q(spent__lte=models.F("amount")))]
+
+    def __str__(self) -> str:
+        return f"{self.spent} of {self.amount}"
+
+
 class Chunk(models.Model):
     run = models.ForeignKey(Run, on_delete=models.CASCADE, related_name="chunks", db_index=False)
     number = models.PositiveIntegerField()
@@ -90,13 +123,13 @@ class Delivery(QueueRow):
         EXPIRED = "expired"
         CANCELLED = "cancelled"
 
-    # No database constraints on the keys: each would cost a look-up and a shared lock for every message.
-    run = models.ForeignKey(
-        Run, on_delete=models.DO_NOTHING, related_name="deliveries", db_index=False, db_constraint=False
-    )
-    template_version = models.ForeignKey(
-        TemplateVersion, on_delete=models.DO_NOTHING, related_name="+", db_index=False, db_constraint=False
-    )
+    UNFINISHED = (State.WAITING, State.SENDING)
+    REACHED = (State.SENT, State.DELIVERED, State.READ)
+
+    run = loose_key(Run, "deliveries")
+    template_version = loose_key(TemplateVersion)
+    step = models.SmallIntegerField(db_default=1, help_text="Of the plan, counted from 1.")
+    in_cascade = models.BooleanField(db_default=False)
     user_id = models.CharField("user id", max_length=128, db_collation="C")
     channel = models.CharField(max_length=10, db_collation="C")
     state = models.CharField(max_length=10, choices=State.choices, db_default=State.WAITING.value)
@@ -110,7 +143,14 @@ class Delivery(QueueRow):
     held_since = models.DateTimeField(null=True, blank=True, help_text="By a broken provider or directory.")
     # Waits for a provider: it is claimed as soon as one works, and `due_at` is only when it gives up.
     parked = models.BooleanField(db_default=False)
+    cost = money_field(db_default=0)
+    # The price of a call that has begun, committed before it where a repeat or a budget is at stake.
+    reserved = money_field(null=True, blank=True)
+    # A receipt that came before the send was recorded. It becomes the state when the send is.
+    receipt = models.CharField(max_length=10, blank=True, db_default="")
     sent_at = models.DateTimeField(null=True, blank=True)
+    delivered_at = models.DateTimeField(null=True, blank=True)
+    read_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:
         verbose_name_plural = "deliveries"
@@ -122,7 +162,7 @@ class Delivery(QueueRow):
             models.Index(fields=["lease_expires_at"], condition=Q(state="sending"), name="delivery_sending"),
         ]
         constraints = [
-            models.UniqueConstraint(fields=["user_id", "run", "channel"], name="one_delivery_per_user"),
+            models.UniqueConstraint(fields=["user_id", "run", "channel", "step"], name="one_delivery_per_step"),
             models.CheckConstraint(
                 name="delivery_state_fits_times",
                 condition=Q(state="waiting", lease_expires_at__isnull=True, finished_at__isnull=True)
@@ -135,20 +175,81 @@ class Delivery(QueueRow):
         return f"{self.channel} to {self.user_id}"
 
 
-class Tally(models.Model):
-    """A change in how many of a run's recipients have an outcome.
+class Cascade(models.Model):
+    """Where one user is in a plan of several deliveries. Whoever moves it on, or touches its receipts, locks it."""
 
-    Whatever ends or reopens deliveries adds rows here in the same statement, and workers fold them together. So a
+    run = loose_key(Run)
+    template_version = loose_key(TemplateVersion)
+    user_id = models.CharField(max_length=128, db_collation="C")
+    step = models.SmallIntegerField(db_default=1)
+    look_again_at = models.DateTimeField(null=True)
+    outcome = models.CharField(max_length=10, blank=True, db_default="", help_text="Blank until the plan ends.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "user_id"], name="one_cascade_per_user")]
+
+    def __str__(self) -> str:
+        return f"User {self.user_id}, step {self.step}"
+
+
+class Nudge(models.Model):
+    """Asks for a cascade to be looked at. Adding one takes no lock, so recording a send never waits for a cascade."""
+
+    run = loose_key(Run)
+    user_id = models.CharField(max_length=128, db_collation="C")
+    rank = models.SmallIntegerField(choices=Rank.choices)
+    due_at = models.DateTimeField(db_default=QueueNow())
+
+    class Meta:
+        indexes = [models.Index(fields=["rank", "due_at"], name="nudge_due")]
+
+    def __str__(self) -> str:
+        return f"User {self.user_id} at {self.due_at}"
+
+
+class Tally(models.Model):
+    """A change in a run's totals.
+
+    Whatever ends or reopens deliveries adds rows here in the same transaction, and workers fold them together. So a
     report sums a few rows however large the run, and no counter row is fought over.
     """
 
-    run = models.ForeignKey(Run, on_delete=models.DO_NOTHING, related_name="+", db_constraint=False)
+    run = loose_key(Run, db_index=True)
     outcome = models.CharField(max_length=10)
-    reason = models.CharField(max_length=40, blank=True)
-    recipients = models.IntegerField()
+    reason = models.CharField(max_length=40, blank=True, db_default="")
+    channel = models.CharField(max_length=10, blank=True, db_default="")
+    recipients = models.IntegerField(db_default=0)
+    deliveries = models.IntegerField(db_default=0)
+    cost = money_field(db_default=0)
 
     def __str__(self) -> str:
         return f"{self.recipients} {self.outcome}"
+
+
+class PromoDay(models.Model):
+    """The promotional runs that were let through to a user on their latest such day."""
+
+    user_id = models.CharField(primary_key=True, max_length=128, db_collation="C")
+    day = models.DateField()
+    runs = ArrayField(models.BigIntegerField())
+
+    def __str__(self) -> str:
+        return f"User {self.user_id} on {self.day}"
+
+
+class InboxMessage(models.Model):
+    id = models.BigIntegerField(primary_key=True, help_text="That of its delivery.")
+    user_id = models.CharField("user id", max_length=128, db_collation="C")
+    title = models.TextField(blank=True)
+    text = models.TextField(blank=True)
+    created_at = models.DateTimeField(db_default=QueueNow())
+    read_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["user_id", "created_at"], name="inbox_by_user")]
+
+    def __str__(self) -> str:
+        return self.title
 
 
 class ApiToken(models.Model):

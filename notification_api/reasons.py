@@ -2,19 +2,28 @@
 
 REASONS = {
     "abandoned": "The run's chunks did not all arrive within a day",
+    "budget_exceeded": "The run's budget would have been passed",
     "crashed_worker": "Workers crashed on this message",
     "deferred": "The provider asked us to try later",
     "directory_unavailable": "The user directory was not answering",
+    "expired": "The message's time to live ran out",
+    "frequency_cap": "The user had already had the day's promotional messages",
     "invalid_address": "The user's address is not valid",
     "invalid_profile": "The directory's profile of the user is malformed",
     "no_address": "The user has no address for this channel",
     "no_provider": "No provider is set up for this channel",
+    "not_needed": "Another step had already reached the user",
     "outcome_unknown": "The provider may have taken the message without saying so",
+    "provider_paused": "Staff have paused the provider",
     "provider_unavailable": "The provider was not working",
     "rejected": "The provider refused this recipient",
     "render_error": "The template could not be filled in for this user",
     "retries_exhausted": "The provider put it off too many times",
+    "send_window": "It is outside the send window in the user's time zone",
+    "suppressed": "The address is suppressed",
+    "undelivered": "The provider took the message, but could not deliver it",
     "unknown_user": "The directory does not know this user",
+    "unsubscribed": "The user has opted out of promotional messages on this channel",
 }
 
 

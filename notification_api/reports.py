@@ -1,38 +1,54 @@
 """Accounts for a run's recipients."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from django.db.models import Sum
+from notification_api import costs, runs
+from notification_api.models import Budget, Delivery, Run
+from notification_api.tally import OUTCOMES, Total, totals_of
 
-from notification_api import runs
-from notification_api.models import Delivery, Run, Tally
-
-FINAL_OUTCOMES = ("sent", "skipped", "failed", "expired", "cancelled")
 SAMPLE = 1000
 
 
 @dataclass(frozen=True)
 class Progress:
     recipients: int
-    counts: dict[tuple[str, str], int]  # By outcome and reason, the most frequent first.
+    totals: list[Total]  # The most deliveries first.
 
     @property
     def outcomes(self) -> dict[str, int]:
-        final = dict.fromkeys(FINAL_OUTCOMES, 0)
-        for (outcome, _), count in self.counts.items():
-            final[outcome] += count
+        """Counts users."""
+        final = {name: sum(total.recipients for total in self.totals if total.outcome == name) for name in OUTCOMES}
         return {"waiting": self.recipients - sum(final.values()), **final}
 
     @property
     def reasons(self) -> dict[str, int]:
+        """Counts deliveries, so that a step which was skipped shows even where another reached the user."""
         reasons: Counter[str] = Counter()
-        for (_, reason), count in self.counts.items():
-            if reason:
-                reasons[reason] += count
-        return dict(reasons.most_common())
+        for total in self.totals:
+            reasons[total.reason] += total.deliveries
+        return {reason: count for reason, count in reasons.most_common() if reason and count}
+
+    @property
+    def channels(self) -> dict[str, dict[str, int]]:
+        channels: dict[str, Counter[str]] = defaultdict(Counter)
+        for total in self.totals:
+            if total.channel and total.deliveries:
+                channels[total.channel][total.outcome] += total.deliveries
+        return {channel: {name: counts[name] for name in OUTCOMES} for channel, counts in channels.items()}
+
+    @property
+    def cost_by_channel(self) -> dict[str, Decimal]:
+        return {
+            channel: sum((total.cost for total in self.totals if total.channel == channel), Decimal(0))
+            for channel in sorted({total.channel for total in self.totals} - {""})
+        }
+
+    @property
+    def cost(self) -> Decimal:
+        return sum(self.cost_by_channel.values(), Decimal(0))
 
 
 @dataclass(frozen=True)
@@ -41,20 +57,21 @@ class Report:
     progress: Progress
     missing_chunks: list[int]
     waiting_for: dict[str, str]
-    cost: Decimal
+    saved: Decimal
+    budget: Decimal | None
 
 
 def report(run: Run) -> Report:
-    return Report(run, progress_of([run])[0], missing_chunks(run), _waiting_for(run), cost=Decimal(0))
+    [progress] = progress_of([run])
+    saved = costs.saved(run, progress.recipients - progress.outcomes["waiting"], progress.totals)
+    budget = Budget.objects.filter(run=run).values_list("amount", flat=True).first()
+    return Report(run, progress, missing_chunks(run), _waiting_for(run), saved, budget)
 
 
 def progress_of(some_runs: Sequence[Run]) -> list[Progress]:
-    counts: dict[int, dict[tuple[str, str], int]] = {run.pk: {} for run in some_runs}
-    sums = Tally.objects.filter(run__in=counts).values_list("run", "outcome", "reason").annotate(n=Sum("recipients"))
-    for run_pk, outcome, reason, count in sums.exclude(n=0).order_by("-n"):
-        counts[run_pk][outcome, reason] = count
+    totals = totals_of([run.pk for run in some_runs])
     return [
-        Progress(runs.count_recipients(run) if run.recipients is None else run.recipients, counts[run.pk])
+        Progress(runs.count_recipients(run) if run.recipients is None else run.recipients, totals[run.pk])
         for run in some_runs
     ]
 
@@ -71,5 +88,4 @@ def _waiting_for(run: Run) -> dict[str, str]:
     if run.finished_at:
         return {}
     newest = run.deliveries.order_by("-id").values_list("state", "reason", "detail")[:SAMPLE]
-    unfinished = (Delivery.State.WAITING, Delivery.State.SENDING)
-    return {reason: detail for state, reason, detail in newest if reason and state in unfinished}
+    return {reason: detail for state, reason, detail in newest if reason and state in Delivery.UNFINISHED}

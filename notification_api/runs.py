@@ -40,7 +40,7 @@ def abandon(run: Run) -> None:
     if run.status == Run.Status.RECEIVING:
         run.status, run.recipients, run.finished_at = Run.Status.ABANDONED, count_recipients(run), clock.now()
         run.save(update_fields=["status", "recipients", "finished_at"])
-        Tally.objects.create(run=run, outcome="cancelled", reason="abandoned", recipients=run.recipients)
+        Tally.objects.create(run=run, outcome="cancelled", reason="abandoned", recipients=run.recipients, deliveries=run.recipients)
 
 
 def abandon_overdue() -> int:
@@ -82,7 +82,7 @@ def finish(run: Run) -> None:
 
 @transaction.atomic
 def retry_failed(run: Run) -> int:
-    """Queue the run's failed deliveries again, with the template's latest text. Returns how many."""
+    """Queue the run's failed recipients again, with the template's latest text. Returns how many."""
     run = Run.objects.select_for_update(no_key=True).get(pk=run.pk)
     if run.status not in (Run.Status.IN_PROGRESS, Run.Status.DONE):
         return 0

@@ -8,8 +8,8 @@ from rest_framework import exceptions, serializers
 from rest_framework.request import Request
 
 from mailings.context import check_context, template_values
-from mailings.models import Template
-from mailings.serializers import StrictSerializer, template_field
+from mailings.plans import EMAIL_ALONE
+from mailings.serializers import MoneyField, SendingOptionsSerializer, StrictSerializer, template_field
 from notification_api import runs
 from notification_api.chunks import MAX_USER_IDS
 from notification_api.models import Delivery, Run
@@ -17,6 +17,7 @@ from notification_api.parsing import TooLarge
 from recipients.user_ids import normalize_user_id, normalize_user_ids
 from task_queue.models import Priority
 
+RECEIPT_STATUSES = ["delivered", "read", "failed"]
 MAX_CHUNKS = 100_000
 RUN_ID_PARAMETER = OpenApiParameter("run_id", str, description="Which run. Default: the latest.")
 
@@ -41,7 +42,15 @@ class UserIdsField(serializers.Field):
             raise serializers.ValidationError(str(error)) from error
 
 
-class ChunkSerializer(StrictSerializer):
+class UserIdField(serializers.CharField):
+    def to_internal_value(self, data: Any) -> str:
+        try:
+            return normalize_user_id(data)
+        except ValueError as error:
+            raise serializers.ValidationError(str(error)) from error
+
+
+class ChunkSerializer(SendingOptionsSerializer, StrictSerializer):
     mailing_id = serializers.UUIDField()
     run_id = serializers.CharField(max_length=128, allow_null=True, default=None)
     total_chunk = serializers.IntegerField(min_value=1, max_value=MAX_CHUNKS)
@@ -57,14 +66,12 @@ class ChunkSerializer(StrictSerializer):
         check_context(context)
         return template_values(context)
 
-    def validate_template(self, template: Template) -> Template:
-        if not template.has_email:
-            raise serializers.ValidationError("This template has no email body.")
-        return template
-
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if attrs["chunk_id"] > attrs["total_chunk"]:
             raise serializers.ValidationError({"chunk_id": "Cannot be greater than total_chunk."})
+        plan = attrs["plan"].frozen() if attrs.get("plan") else EMAIL_ALONE
+        if problem := attrs["template"].missing_text(plan.channels):
+            raise serializers.ValidationError({"template": problem})
         return attrs
 
 
@@ -83,7 +90,15 @@ class ReportSerializer(AcceptedSerializer):
     )
     reasons = serializers.DictField(source="progress.reasons", child=serializers.IntegerField())
     waiting_for = serializers.DictField(child=serializers.CharField(), help_text="Reasons to wait, with an example.")
-    cost = serializers.DecimalField(max_digits=None, decimal_places=2)
+    channels = serializers.DictField(
+        source="progress.channels",
+        child=serializers.DictField(child=serializers.IntegerField()),
+        help_text="Each channel's deliveries, by outcome.",
+    )
+    cost = MoneyField(source="progress.cost")
+    cost_by_channel = serializers.DictField(source="progress.cost_by_channel", child=MoneyField())
+    saved = MoneyField(help_text="Against sending the plan's dearest step to all.")
+    budget = MoneyField(allow_null=True)
     note = serializers.CharField(source="run.note", allow_blank=True)
 
 
@@ -95,14 +110,20 @@ class DeliverySerializer(serializers.ModelSerializer):
     mailing_id = serializers.UUIDField(source="run.mailing_id")
     run_id = serializers.CharField(source="run.name")
     template_version = serializers.IntegerField(source="template_version.number")
+    cost = MoneyField()
 
     class Meta:
         model = Delivery
         fields = [
             *("id", "mailing_id", "run_id", "user_id", "channel", "state", "reason", "detail", "address", "provider"),
-            *("template_version", "attempts", "unknown_sends", "rescues"),
-            *("created_at", "due_at", "sent_at", "finished_at"),
+            *("step", "cost", "template_version", "attempts", "unknown_sends", "rescues"),
+            *("created_at", "due_at", "sent_at", "delivered_at", "read_at", "finished_at"),
         ]
+
+
+class ReceiptSerializer(StrictSerializer):
+    status = serializers.ChoiceField(RECEIPT_STATUSES)
+    detail = serializers.CharField(max_length=500, allow_blank=True, default="", help_text="Why it failed.")
 
 
 class RunQuery(serializers.Serializer):
@@ -111,13 +132,10 @@ class RunQuery(serializers.Serializer):
 
 class DeliveryQuery(StrictSerializer, RunQuery):
     mailing_id = serializers.UUIDField(required=False)
-    user_id = serializers.CharField(max_length=128, required=False, trim_whitespace=False)
+    user_id = UserIdField(required=False)
     channel = serializers.CharField(max_length=10, required=False)
     state = serializers.ChoiceField(Delivery.State.choices, required=False)
     reason = serializers.CharField(max_length=40, required=False)
-
-    def validate_user_id(self, user_id: str) -> str:
-        return normalize_user_id(user_id)
 
 
 def requested_run(request: Request, mailing_id: uuid.UUID) -> Run:

@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from mailings.models import TemplateVersion
-from notification_api import reports, runs, serializers
+from notification_api import receipts, reports, runs, serializers
 from notification_api.chunks import Terms, accept_chunks
 from notification_api.models import Delivery, Run
 from notification_api.paging import CursorPagesById
@@ -80,6 +80,15 @@ class DeliveryViewSet(viewsets.ReadOnlyModelViewSet):
         if of_run:  # Looked up first: given the runs' keys, PostgreSQL reads just their part of the index.
             filters["run__in"] = list(Run.objects.filter(**of_run).values_list("pk", flat=True))
         return queryset.filter(**filters)
+
+    @extend_schema(request=serializers.ReceiptSerializer)
+    @action(detail=True, methods=["post"])
+    def status(self, request: Request, pk: str) -> Response:
+        """A receipt from a gateway or an app. The state only moves forward, so repeats and any order are safe."""
+        receipt = serializers.ReceiptSerializer(data=request.data)
+        receipt.is_valid(raise_exception=True)
+        receipts.apply(self.get_object().pk, **receipt.validated_data)
+        return self.retrieve(request)
 
 
 _RUN_FILTERS = {"mailing_id": "mailing_id", "run_id": "name"}

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.conf import settings
+from django.db.models import Q
 from django.http import HttpRequest
 
 from mailings.models import Mailing
@@ -18,9 +19,9 @@ def is_capturing() -> bool:
     return any(provider.scheme == "capture" for found in providers().values() for provider in found)
 
 
-def broken_providers() -> list[ProviderHealth]:
+def stopped_providers() -> list[ProviderHealth]:
     configured = [provider.name for found in providers().values() for provider in found]
-    return list(ProviderHealth.objects.filter(name__in=configured, broken_since__isnull=False))
+    return list(ProviderHealth.objects.filter(Q(broken_since__isnull=False) | Q(paused=True), name__in=configured))
 
 
 def environment_badge(request: HttpRequest) -> list[str] | None:
@@ -35,7 +36,7 @@ def add_dashboard(request: HttpRequest, context: dict[str, Any]) -> dict[str, An
         runs = list(Run.objects.defer("context").order_by("-id")[:SHOWN])
         context.update(
             shows_mailings=True,
-            broken_providers=broken_providers(),
+            stopped_providers=stopped_providers(),
             recent_runs=list(zip(runs, reports.progress_of(runs), strict=True)),
             upcoming=Mailing.objects.filter(status=Mailing.Status.PENDING).order_by("scheduled_datetime")[:SHOWN],
             troubled=Mailing.objects.exclude(last_error="").order_by("-updated_at")[:SHOWN],

@@ -1,5 +1,6 @@
 """Reads settings from the environment and `.env` files, and names the setting when a value is bad."""
 
+from mailings.windows import SendWindow
 import email.utils
 import re
 import zoneinfo
@@ -85,6 +86,12 @@ class Environment:
         if not 0 <= value <= YEAR_SECONDS or (value == 0 and not allow_zero):
             raise error
         return value
+
+    def send_window(self, name: str) -> SendWindow | None:
+        try:
+            return SendWindow.from_text(self.text(name)) if self.text(name) else None
+        except ValueError as error:
+            raise SettingError(f"{name}: {str(error).rstrip('.')}.") from None
 
     def time_zone(self, name: str, default: str) -> str:
         value = self.text(name, default)

@@ -6,7 +6,7 @@ from django.http import HttpRequest
 
 from notification_api import reports
 from notification_api.models import Run
-from notify_project.dashboard import broken_providers
+from notify_project.dashboard import stopped_providers
 
 
 def may_watch(request: HttpRequest) -> bool:
@@ -20,6 +20,6 @@ def may_retry(request: HttpRequest) -> bool:
 def run_panel(request: HttpRequest, run: Run) -> dict[str, Any]:
     return {
         "report": reports.report(run),
-        "broken_providers": [] if run.finished_at else broken_providers(),
+        "stopped_providers": [] if run.finished_at else stopped_providers(),
         "may_retry": may_retry(request),
     }

@@ -34,6 +34,8 @@ LEASE_SECONDS = env.seconds("LEASE_SECONDS", 30)
 RETRY_BASE_SECONDS = env.seconds("RETRY_BASE_SECONDS", 30, allow_zero=True)
 MAX_WAIT_SECONDS = env.seconds("MAX_WAIT_SECONDS", 86400, allow_zero=True)
 POLL_SECONDS = env.seconds("POLL_SECONDS", 1)
+PROMO_SEND_WINDOW = env.send_window("PROMO_SEND_WINDOW")
+PROMO_DAILY_CAP = env.integer("PROMO_DAILY_CAP", 1, highest=1000) if env.text("PROMO_DAILY_CAP") else None
 LOG_LEVEL = env.choice("LOG_LEVEL", "INFO", LEVELS)
 LOGGING = logging_settings(LOG_LEVEL)
 

@@ -37,6 +37,7 @@ SPECTACULAR_SETTINGS = {
     "ENUM_NAME_OVERRIDES": {
         "MailingStatus": "mailings.models.Mailing.Status",
         "RunStatus": "notification_api.models.Run.Status",
+        "ReceiptStatus": "notification_api.serializers.RECEIPT_STATUSES",
     },
 }
 
@@ -54,6 +55,7 @@ _NAVIGATION = {
     "Write": [
         _page("Mailings", "campaign", "mailings.mailing"),
         _page("Templates", "article", "mailings.template"),
+        _page("Plans", "alt_route", "mailings.plan"),
     ],
     "Follow": [
         _page("Runs", "monitoring", "notification_api.run"),
@@ -63,9 +65,11 @@ _NAVIGATION = {
     "Recipients": [
         _page("Contacts", "contacts", "recipients.contact"),
         _page("Categories", "label", "recipients.category"),
+        _page("Consent", "unsubscribe", "recipients.consent"),
+        _page("Suppressions", "block", "recipients.suppression"),
     ],
     "Operate": [
-        _page("Provider health", "cardiology", "transports.providerhealth"),
+        _page("Providers", "cardiology", "transports.providerhealth"),
         _page("Tasks", "checklist", "task_queue.task"),
         _page("API tokens", "key", "notification_api.apitoken"),
         {"title": "API reference", "icon": "api", "link": reverse_lazy("api-docs")},

@@ -116,6 +116,11 @@ def _terms(mailing: Mailing, total_chunk: int) -> Terms:
         priority=mailing.priority,
         template=mailing.template,
         context=template_values(mailing.context),
+        plan=mailing.plan,
+        send_window=mailing.send_window,
+        time_zone=mailing.time_zone,
+        ttl_seconds=mailing.ttl_seconds,
+        budget=mailing.budget,
     )
 
 
@@ -161,5 +166,6 @@ def _describe(error: Exception) -> str:
         return str(error)
     if isinstance(error, ValidationError):
         return " ".join(f"{field}: {' '.join(messages)}" for field, messages in error.message_dict.items())
-    logger.error("Unexpected error in a hand-over", exc_info=error)
+    if not isinstance(error, db.DATABASE_AWAY):
+        logger.error("Unexpected error in a hand-over", exc_info=error)
     return f"{type(error).__name__}: {error}"

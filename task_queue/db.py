@@ -48,17 +48,22 @@ def _last_result(cursor: Any) -> Any:
 
 def name_lost_connections(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
     """Receives `connection_created`. psycopg2 can report a crashed server as a bare DatabaseError."""
-    if _raise_away_if_closed not in connection.execute_wrappers:
-        connection.execute_wrappers.insert(0, _raise_away_if_closed)
+    if _raise_lost_as_away not in connection.execute_wrappers:
+        connection.execute_wrappers.insert(0, _raise_lost_as_away)
 
 
-def _raise_away_if_closed(run: Callable[..., T], sql: str, params: Any, many: bool, context: dict[str, Any]) -> T:
+def _raise_lost_as_away(run: Callable[..., T], sql: str, params: Any, many: bool, context: dict[str, Any]) -> T:
     try:
         return run(sql, params, many, context)
     except DatabaseError as error:
-        if type(error) is DatabaseError and context["connection"].connection.closed:
+        if type(error) is DatabaseError and sqlstate(error) is None:
             raise OperationalError(*error.args) from error
         raise
+
+
+def sqlstate(error: DatabaseError) -> str | None:
+    """None if the server itself did not raise it."""
+    return getattr(error.__cause__, "pgcode", None) or getattr(error.__cause__, "sqlstate", None)
 
 
 def storable(text: str, limit: int = 2000) -> str:

@@ -33,7 +33,7 @@ class Prepared:
             try:
                 db.execute(self._execute if self._is_known else self._prepare_and_execute, **params)
             except DatabaseError as error:
-                code = getattr(error.__cause__, "pgcode", None) or getattr(error.__cause__, "sqlstate", None)
+                code = db.sqlstate(error)
                 if code not in (_NOT_PREPARED, _ALREADY_PREPARED):
                     raise
                 self._is_known = code == _ALREADY_PREPARED

@@ -1,15 +1,28 @@
-"""The admin pages for captured messages and the providers' health."""
+"""The admin pages for captured messages and for providers."""
 
 from typing import Any
 
-from django.contrib import admin
-from django.http import HttpRequest
-from django.urls import reverse
+from django import forms
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import Case, QuerySet, When
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.template.defaultfilters import pluralize
+from django.template.loader import render_to_string
+from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
+from django.views.decorators.http import require_POST
 from unfold.admin import ModelAdmin
+from unfold.widgets import UnfoldAdminTextInputWidget
 
 from notify_project.admin_tools import RecordAdmin, badge
+from recipients.suppression import clean_address
+from transports import health
+from transports.base import Provider
 from transports.models import CapturedMessage, ProviderHealth
+from transports.providers import providers
+from transports.trial import send_test
 
 
 @admin.register(CapturedMessage)
@@ -35,13 +48,94 @@ class CapturedMessageAdmin(RecordAdmin):
         return format_html('<pre class="notify-text">{}</pre>', message.text)
 
     def delivery(self, message: CapturedMessage) -> str:
+        if message.delivery_id < 0:
+            return "None: this is a test message."
         url = reverse("admin:notification_api_delivery_change", args=[message.delivery_id])
         return format_html('<a class="notify-link" href="{}">To user {}</a>', url, message.user_id)
 
 
-@admin.register(ProviderHealth)
-class ProviderHealthAdmin(RecordAdmin):
-    list_display = ["name", "status", "broken_since", "last_error", "last_error_at"]
+class TestMessageForm(forms.Form):
+    to = forms.CharField(widget=UnfoldAdminTextInputWidget, max_length=4096)
 
-    def status(self, health: ProviderHealth) -> str:
-        return badge("broken" if health.broken_since else "working")
+    def __init__(self, channel: str, *args: Any) -> None:
+        super().__init__(*args)
+        self._channel = channel
+        self.fields["to"].label = {"email": "Email address", "sms": "Phone number", "push": "Device token"}[channel]
+
+    def clean_to(self) -> str:
+        try:
+            return clean_address(self._channel, self.cleaned_data["to"])
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from error
+
+
+@admin.register(ProviderHealth)
+class ProviderAdmin(RecordAdmin):
+    """Lists the providers in this process's settings, in their order of fail-over."""
+
+    list_display = ["provider", "status", "limits", "problem"]
+    list_display_links = None
+    actions = None
+
+    def get_urls(self) -> list[URLPattern]:
+        guarded = self.admin_site.admin_view
+        return [
+            path("pause/", guarded(require_POST(self.pause_view)), name="provider_pause"),
+            path("test/", guarded(self.test_view), name="provider_test"),
+            *super().get_urls(),
+        ]
+
+    def get_list_display(self, request: HttpRequest) -> list[str]:
+        return [*self.list_display, "buttons"] if self.has_operate_permission(request) else self.list_display
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[ProviderHealth]:
+        configured = _configured()
+        health.register(configured.values())
+        places = [When(name=name, then=place) for place, name in enumerate(configured)]
+        return ProviderHealth.objects.filter(name__in=configured).order_by(Case(*places))
+
+    def provider(self, row: ProviderHealth) -> str:
+        return row.name
+
+    def status(self, row: ProviderHealth) -> str:
+        return badge("paused" if row.paused else "broken" if row.broken_since else "working")
+
+    def limits(self, row: ProviderHealth) -> str:
+        provider = _configured()[row.name]
+        rate = f", {provider.rate:g} a second" if provider.rate else ""
+        price = f", {provider.price} each" if provider.price else ""
+        return f"{provider.connections} connection{pluralize(provider.connections)}{rate}{price}"
+
+    @admin.display(description="last error")
+    def problem(self, row: ProviderHealth) -> str:
+        return render_to_string("admin/notify/provider_error.html", {"provider": row})
+
+    @admin.display(description="")
+    def buttons(self, row: ProviderHealth) -> str:
+        return render_to_string("admin/notify/provider_buttons.html", {"provider": row})
+
+    def _chosen(self, request: HttpRequest) -> ProviderHealth:
+        if not self.has_operate_permission(request):
+            raise PermissionDenied
+        return get_object_or_404(self.get_queryset(request), name=request.GET.get("name"))
+
+    def pause_view(self, request: HttpRequest) -> HttpResponse:
+        row, paused = self._chosen(request), request.POST.get("paused") == "1"
+        ProviderHealth.objects.filter(pk=row.pk).update(paused=paused)
+        self.log_change(request, row, "Paused." if paused else "Resumed.")
+        messages.success(request, f"{row.name} is {'paused' if paused else 'resumed'}.")
+        return redirect("admin:transports_providerhealth_changelist")
+
+    def test_view(self, request: HttpRequest) -> HttpResponse:
+        row = self._chosen(request)
+        form = TestMessageForm(row.channel, request.POST or None)
+        result = None
+        if form.is_valid():
+            result = send_test(_configured()[row.name], form.cleaned_data["to"])
+            self.log_change(request, row, f"Sent a test: {result.verdict}.")
+        context = {"title": f"Test {row.name}", "form": form, "result": result, "opts": self.opts}
+        return render(request, "admin/notify/provider_test.html", self.admin_site.each_context(request) | context)
+
+
+def _configured() -> dict[str, Provider]:
+    return {provider.name: provider for found in providers().values() for provider in found}

@@ -1,5 +1,6 @@
-"""Records which providers are broken, for every worker and the admin to see."""
+"""Records which providers are broken or paused, for every worker and the admin to see."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from django.db.models import Value
@@ -8,6 +9,15 @@ from django.db.models.functions import Coalesce
 from transports.base import Provider
 from transports.details import clean_detail
 from transports.models import ProviderHealth
+
+
+def register(providers: Iterable[Provider]) -> None:
+    rows = [ProviderHealth(name=provider.name, channel=provider.channel) for provider in providers]
+    ProviderHealth.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+def paused_names() -> set[str]:
+    return set(ProviderHealth.objects.filter(paused=True).values_list("name", flat=True))
 
 
 def mark_broken(provider: Provider, detail: str, now: datetime) -> None:

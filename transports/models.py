@@ -23,16 +23,21 @@ class CapturedMessage(models.Model):
 
 
 class ProviderHealth(models.Model):
-    """A provider that has been broken at some time. One that never was has no row."""
+    """What all workers share about a provider: its health, its pause switch and its rate limit's clock."""
 
     name = models.TextField(primary_key=True)
     channel = models.CharField(max_length=32)
     broken_since = models.DateTimeField(null=True, blank=True)
     last_error = models.TextField(blank=True)
     last_error_at = models.DateTimeField(null=True, blank=True)
+    paused = models.BooleanField(default=False)
+    next_slot_at = models.DateTimeField(null=True, editable=False)
+    # Until then, slots are kept for messages at least this urgent.
+    wanted_rank = models.SmallIntegerField(null=True, editable=False)
+    wanted_until = models.DateTimeField(null=True, editable=False)
 
     class Meta:
-        verbose_name_plural = "provider health"
+        verbose_name = "provider"
 
     def __str__(self) -> str:
         return self.name

@@ -27,6 +27,7 @@ class Breaker:
     def __init__(self, provider: Provider) -> None:
         self.provider = provider
         self.error = ""
+        self.is_paused = False
         self._failures = 0
         self._rest_until = 0.0
         self._succeeded_at: dict[int, float] = {}  # By connection.
@@ -39,11 +40,16 @@ class Breaker:
         return self._failures > 0
 
     @property
+    def is_out(self) -> bool:
+        """Then the next provider takes over."""
+        return self.is_paused or self.is_broken
+
+    @property
     def is_resting(self) -> bool:
-        return self.is_broken and time.monotonic() < self._rest_until
+        return self.is_paused or (self.is_broken and time.monotonic() < self._rest_until)
 
     def allows(self, connection: int) -> bool:
-        if self.is_broken:
+        if self.is_out:
             return connection == 0 and not self.is_resting
         return time.monotonic() >= self._benched_until.get(connection, 0)
 

@@ -2,39 +2,47 @@
 
 import functools
 
+from mailings.content import CompiledContent
 from mailings.models import TemplateVersion
-from mailings.rendering import CompiledEmail
-from notification_api.models import Run
-from recipients.directory import Profile
+from notification_api.callbacks import message_key
+from recipients.links import UnsubscribeLinks
 from transports.base import Message
-from workers.jobs import Job
+from workers.gates import Case
 
 
 class Composer:
-    def __init__(self, run: Run, version: TemplateVersion) -> None:
-        self._key = run.key.hex
-        self._values = {**run.context, "title": run.title}
-        self._content = version.content
+    """Shared by a worker's threads. `composing` reads the database; what it returns does not."""
 
-    @functools.cached_property
-    def _email(self) -> CompiledEmail:
-        return CompiledEmail(self._content["subject"], self._content["body_text"], self._content["body_html"])
+    def __init__(self) -> None:
+        self._content = functools.lru_cache(maxsize=64)(_compile)
+        self._links = functools.cache(UnsubscribeLinks.load)
 
-    def compose(self, job: Job, profile: Profile) -> Message:
-        """Raises TemplateError."""
-        rendered = self._email.render({**self._values, "user": profile.template_data()})
-        return Message(
-            delivery_id=job.lease.id,
-            key=f"{job.lease.id}-{self._key}",
-            channel=job.channel,
-            user_id=job.user_id,
-            to=job.address,
-            to_name=profile.name,
-            subject=rendered.subject,
-            text=rendered.text,
-            html=rendered.html,
-        )
+    def composing(self, delivery_id: int, version_pk: int, case: Case) -> functools.partial[Message]:
+        return functools.partial(_compose, delivery_id, self._content(version_pk), self._links(), case)
 
 
-def load_composer(run_pk: int, version_pk: int) -> Composer:
-    return Composer(Run.objects.get(pk=run_pk), TemplateVersion.objects.get(pk=version_pk))
+def _compile(version_pk: int) -> CompiledContent:
+    return CompiledContent(TemplateVersion.objects.get(pk=version_pk).content)
+
+
+def _compose(delivery_id: int, content: CompiledContent, links: UnsubscribeLinks, case: Case) -> Message:
+    """Raises TemplateError."""
+    profile, channel = case.profile, case.channel
+    url = links.url(profile.id, channel)
+    is_promo_email = case.terms.is_promo and channel == "email"
+    variables = {**case.terms.values, "user": profile.template_data(), "unsubscribe_url": url}
+    rendered = content.render(channel, profile.language, variables, unsubscribe_footer=is_promo_email)
+    one_click = {"List-Unsubscribe": f"<{url}>", "List-Unsubscribe-Post": "List-Unsubscribe=One-Click"}
+    return Message(
+        delivery_id=delivery_id,
+        key=message_key(delivery_id, case.terms.run),
+        channel=channel,
+        user_id=profile.id,
+        to=case.addresses[0],
+        to_name=profile.name,
+        subject=rendered.subject,
+        text=rendered.text,
+        html=rendered.html,
+        headers=one_click if is_promo_email else {},
+        tokens=case.addresses if channel == "push" else (),
+    )

@@ -1,8 +1,10 @@
 """A claimed delivery on its way through a worker."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from decimal import Decimal
 
 from task_queue.leases import Lease
 from transports.base import Message
@@ -16,16 +18,29 @@ class Job:
     run_pk: int
     version_pk: int
     user_id: str
+    in_cascade: bool
     attempts: int
     unknown_sends: int
     rescues: int
     crashes: int
+    receipt: str
+    reserved: Decimal | None  # Not None if an earlier worker died after it had begun a call.
     held_before: float  # Seconds for which a broken provider or directory had held it up when it was claimed.
+
+    # Times are by this process's monotonic clock.
     claimed_at: float = field(default_factory=time.monotonic)
+    expires_at: float = math.inf
+    # The rest is set as it passes the gates.
+    fresh_until: float = 0.0
     address: str = ""
-    compose: Callable[[], Message] | None = None  # Set once it has passed the gates.
-    prepared_at: float = 0.0
+    has_budget: bool = False
+    compose: Callable[[], Message] | None = None
 
     @property
     def held_for(self) -> float:
         return self.held_before + time.monotonic() - self.claimed_at
+
+    @property
+    def is_repeatable(self) -> bool:
+        """A second SMS costs money, and its reader's phone cannot tell it from the first."""
+        return self.channel != "sms"

@@ -38,7 +38,9 @@ class Lane:
     @property
     def window(self) -> int:
         ahead = AHEAD_SECONDS * self._connections / max(self._seconds_per_job, 1e-6)
-        return max(2 * self._connections, min(int(ahead), MAX_WINDOW))
+        window = max(2 * self._connections, min(int(ahead), MAX_WINDOW))
+        rate = next((breaker.provider.rate for breaker in self.breakers if not breaker.is_out), None)
+        return min(window, 2 + int(2 * rate * (AHEAD_SECONDS + self._seconds_per_job))) if rate else window
 
     def note_pace(self, seconds: float, jobs: int = 1) -> None:
         """Feed the moving average of how long a job keeps a connection. One that is not sent takes no time."""
@@ -97,5 +99,7 @@ class Lane:
         self.outbox.put(jobs)
         if not self.is_down:
             return []
-        detail = " ".join(f"{breaker.provider.name}: {breaker.error}" for breaker in self.breakers)
+        if all(breaker.is_paused for breaker in self.breakers):
+            return [outcomes.provider_is_paused(job) for job in self.outbox.take_all()]
+        detail = " ".join(f"{each.provider.name}: {each.error}" for each in self.breakers if not each.is_paused)
         return [outcomes.provider_is_down(job, detail) for job in self.outbox.take_all()]

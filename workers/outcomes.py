@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import dataclass
+from decimal import Decimal
 
 from django.conf import settings
 
@@ -11,6 +12,8 @@ from workers.jobs import Job
 
 RETRY = RetryPolicy(attempts=12)
 MAX_UNKNOWN_SENDS = 3  # Each may have reached the recipient, so these are kept fewer than other attempts.
+CHARGED = (Verdict.ACCEPTED, Verdict.UNKNOWN)
+PAUSED_RECHECK_SECONDS = 86400
 
 
 @dataclass(slots=True)
@@ -23,22 +26,39 @@ class Outcome:
     pause: float = 0.0  # For a waiting one: seconds until it is due again.
     held: bool = False
     parked: bool = False
+    cost: Decimal = Decimal(0)
 
 
-def of_send(job: Job, provider: str, result: Result) -> Outcome:
+def of_send(job: Job, provider: str, result: Result, price: Decimal) -> Outcome:
     """For any verdict but BROKEN, which says nothing about the delivery. Spends an attempt."""
     job.attempts += 1
+    outcome = Outcome(job, "sent", "", result.detail, provider, cost=price if result.verdict in CHARGED else Decimal(0))
     if result.verdict is Verdict.ACCEPTED:
-        return Outcome(job, "sent", "", result.detail, provider)
-    if result.verdict is Verdict.REJECTED:
-        return Outcome(job, "failed", "rejected", result.detail, provider)
+        return outcome
     unknown = result.verdict is Verdict.UNKNOWN
     job.unknown_sends += unknown
-    if job.attempts >= RETRY.attempts or job.unknown_sends >= MAX_UNKNOWN_SENDS:
-        reason = "outcome_unknown" if job.unknown_sends else "retries_exhausted"
-        return Outcome(job, "failed", reason, result.detail, provider)
-    pause = max(RETRY.pause(job.attempts), min(result.retry_after, settings.MAX_WAIT_SECONDS))
-    return Outcome(job, "waiting", "outcome_unknown" if unknown else "deferred", result.detail, provider, pause)
+    if result.verdict is Verdict.REJECTED:
+        outcome.state, outcome.reason = "failed", "rejected"
+    elif job.attempts >= RETRY.attempts or job.unknown_sends >= (MAX_UNKNOWN_SENDS if job.is_repeatable else 1):
+        outcome.state, outcome.reason = "failed", "outcome_unknown" if job.unknown_sends else "retries_exhausted"
+    else:
+        outcome.state, outcome.reason = "waiting", "outcome_unknown" if unknown else "deferred"
+        outcome.pause = max(RETRY.pause(job.attempts), min(result.retry_after, settings.MAX_WAIT_SECONDS))
+    return outcome
+
+
+def of_interrupted_send(job: Job) -> Outcome:
+    """An earlier worker began a call and recorded nothing. If a receipt has come, recording turns this into it."""
+    if job.reserved is None:
+        return Outcome(job, "sent")
+    outcome = of_send(job, "", Result(Verdict.UNKNOWN, "The worker stopped during the call."), job.reserved)
+    outcome.pause = 0
+    return outcome
+
+
+def provider_is_paused(job: Job) -> Outcome:
+    """A pause is somebody's decision, so it has no time limit."""
+    return Outcome(job, "waiting", "provider_paused", pause=PAUSED_RECHECK_SECONDS, parked=True)
 
 
 def provider_is_down(job: Job, detail: str) -> Outcome:

@@ -1,4 +1,4 @@
-"""Makes claimed deliveries ready to send, a batch at a time: fetches their profiles, and asks the gates."""
+"""Makes claimed deliveries ready to send, a batch at a time, the most urgent first."""
 
 import functools
 import heapq
@@ -11,12 +11,14 @@ from recipients.directory import DirectoryError, InvalidProfile, Profile
 from task_queue import db
 from task_queue.models import Rank
 from workers import gates, outcomes
-from workers.composer import load_composer
+from workers.composer import Composer
 from workers.jobs import Job
 from workers.lane import Lane
 from workers.outcomes import Outcome
 from workers.profiles import ProfileSource
 from workers.recorder import Recorder
+from workers.screening import Screening
+from workers.terms import load_terms
 
 
 class Preparer:
@@ -25,7 +27,8 @@ class Preparer:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         self._profiles = ProfileSource()
-        self._composer = functools.lru_cache(maxsize=64)(load_composer)
+        self._composer = Composer()
+        self._terms = functools.lru_cache(maxsize=32)(load_terms)
         self._batches: list[tuple[int, int, Lane, Sequence[Job]]] = []
         self._order = itertools.count()
         self._changed = threading.Condition()
@@ -55,31 +58,8 @@ class Preparer:
         self._recorder.record(ended)
 
     def _prepare(self, lane: Lane, jobs: Sequence[Job]) -> tuple[list[Job], list[Outcome]]:
-        try:
-            profiles = self._profiles.fetch(list({job.user_id: None for job in jobs}))
-        except DirectoryError as error:
-            return [], [outcomes.directory_is_down(job, str(error), error.retry_after) for job in jobs]
-        ready, ended = [], []
-        for job in jobs:
-            if outcome := self._gate(lane, job, profiles.get(job.user_id)):
-                ended.append(outcome)
-            else:
-                ready.append(job)
-        now = time.monotonic()
-        for job in ready:
-            job.prepared_at = now
-        return ready, ended
-
-    def _gate(self, lane: Lane, job: Job, profile: Profile | InvalidProfile | None) -> Outcome | None:
-        """Makes the job ready to send, or returns why it is not."""
-        if profile is None:
-            return Outcome(job, "skipped", "unknown_user")
-        if isinstance(profile, InvalidProfile):
-            return Outcome(job, "failed", "invalid_profile", profile.problem)
-        case = gates.Case(job.channel, profile, has_provider=bool(lane.breakers))
-        objection = gates.first_objection(case)
-        job.address = case.address
-        if objection:
-            return Outcome(job, "skipped", objection.reason, objection.detail)
-        job.compose = functools.partial(self._composer(job.run_pk, job.version_pk).compose, job, profile)
-        return None
+        screening = Screening(lane.channel, self._terms)
+        screening.run(jobs, has_provider=bool(lane.breakers), profiles=self._profiles)
+        for job, case in screening.passed.items():
+            job.compose = self._composer.composing(job.lease.id, job.version_pk, case)
+        return list(screening.passed), screening.stopped

@@ -3,8 +3,10 @@
 import logging
 import queue
 import threading
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import msgspec
 from django.db import DatabaseError
@@ -19,45 +21,57 @@ from workers.outcomes import Outcome
 
 logger = logging.getLogger(__name__)
 
+T = TypeVar("T")
 _RECORD = Prepared(sql.RECORD)
 
 
 @dataclass(slots=True)
 class _Request:
-    outcomes: Sequence[Outcome]
-    releases: Sequence[Job]
-    committed: threading.Lock = field(default_factory=threading.Lock)
+    outcomes: Sequence[Outcome] = ()
+    function: Callable[[], Any] | None = None
+    result: Any = None
+    error: Exception | None = None
+    done: threading.Lock = field(default_factory=threading.Lock)
 
 
 class Recorder:
-    """Every claimed job leaves the worker through here."""
+    """Every claimed job leaves the worker through here. Senders have no database connection but this thread's."""
 
-    def __init__(self, leases: LeaseKeeper, lanes: Mapping[str, Lane]) -> None:
-        self._leases = leases
-        self._lanes = lanes
+    def __init__(self, leases: LeaseKeeper, lanes: Mapping[str, Lane], on_nudge: Callable[[], None]) -> None:
+        self._leases, self._lanes, self._on_nudge = leases, lanes, on_nudge
         self._requests: queue.SimpleQueue[_Request] = queue.SimpleQueue()
 
     def record(self, outcomes: Sequence[Outcome]) -> None:
         """Returns once they are committed. A sender that waits for this has at most one message to repeat."""
         if outcomes:
-            self._wait_for(_Request(outcomes, ()))
+            self._wait_for(_Request(outcomes))
+
+    def call(self, function: Callable[[], T]) -> T:
+        """Run a short function on the recorder's connection, again if need be, until the database takes it."""
+        request = _Request(function=function)
+        self._wait_for(request)
+        if request.error:
+            raise request.error
+        return request.result
 
     def release(self, jobs: Sequence[Job]) -> None:
         """Hand jobs back unchanged, for any worker to claim."""
         if jobs:
-            self._wait_for(_Request((), jobs))
+            try:
+                self.call(lambda: self._leases.release([job.lease for job in jobs]))
+            finally:
+                self.forget(jobs)
 
     def forget(self, jobs: Sequence[Job]) -> None:
         """Let go of jobs. If nothing was recorded, their leases run out and they are rescued, as after a crash."""
         self._leases.drop([job.lease for job in jobs])
-        for channel, lane in self._lanes.items():
-            if of_lane := [job for job in jobs if job.channel == channel]:
-                lane.discharge(of_lane)
+        for channel in {job.channel for job in jobs}:
+            self._lanes[channel].discharge([job for job in jobs if job.channel == channel])
 
     def _wait_for(self, request: _Request) -> None:
-        request.committed.acquire()
+        request.done.acquire()
         self._requests.put(request)
-        request.committed.acquire()
+        request.done.acquire()
 
     def step(self) -> None:
         try:
@@ -65,17 +79,27 @@ class Recorder:
         except queue.Empty:
             return
         requests += [self._requests.get_nowait() for _ in range(self._requests.qsize())]
+        for request in requests:
+            if request.function:
+                try:
+                    request.result = db.persist(request.function)
+                except Exception as error:
+                    request.error = error
+                request.done.release()
+        if recordings := [request for request in requests if request.outcomes]:
+            self._commit_together(recordings)
+
+    def _commit_together(self, requests: Sequence[_Request]) -> None:
         outcomes = [outcome for request in requests for outcome in request.outcomes]
-        releases = [job for request in requests for job in request.releases]
+        jobs = [outcome.job for outcome in outcomes]
         try:
-            if outcomes:
-                _commit(outcomes)
-            if releases:
-                db.persist(lambda: self._leases.release([job.lease for job in releases]))
+            _commit(outcomes)
         finally:
-            self.forget([outcome.job for outcome in outcomes] + releases)
+            self.forget(jobs)
             for request in requests:
-                request.committed.release()
+                request.done.release()
+        if any(job.in_cascade for job in jobs):
+            self._on_nudge()
 
 
 def _commit(outcomes: Sequence[Outcome]) -> None:
@@ -104,5 +128,6 @@ def _row(outcome: Outcome) -> dict[str, object]:
         "unknown_sends": job.unknown_sends,
         "held": outcome.held,
         "parked": outcome.parked,
-        "pause": outcome.pause,
+        "pause": outcome.pause and min(outcome.pause, job.expires_at - time.monotonic()),
+        "cost": outcome.cost,
     }

@@ -1,13 +1,22 @@
 """One connection to one provider: takes a message, sends it, and waits until its outcome is committed."""
 
 import logging
+import math
 import threading
 import time
+from dataclasses import dataclass
+from decimal import Decimal
 
 from mailings.rendering import TemplateError
+from notification_api import inbox
+from notification_api.callbacks import callback_url
+from recipients.suppression import suppress
+from task_queue import db
 from transports.base import Message, Result, Verdict
 from transports.providers import open_transport
-from workers import outcomes
+from transports.rate import RateLimit
+from transports.segments import count_segments
+from workers import outcomes, sql
 from workers.breaker import Breaker
 from workers.jobs import Job
 from workers.lane import Lane
@@ -17,23 +26,56 @@ from workers.recorder import Recorder
 logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.25
+RATE_TICK_SECONDS = 0.05  # While waiting for a slot, look this often whether something more urgent has come.
 IDLE_SECONDS = 30  # Then the connection is closed.
-STALE_SECONDS = 10  # A message prepared longer ago than this goes back, to pass the gates again.
+
+
+@dataclass(slots=True)
+class Call:
+    job: Job
+    message: Message
+    price: Decimal
+    is_reserved: bool
+
+
+class Turnstile:
+    """Lets a provider's senders take messages one at a time, each when the rate limit has a slot for it."""
+
+    def __init__(self, limit: RateLimit) -> None:
+        self.limit = limit
+        self.lock = threading.Lock()
+
+
+def senders_for(lane: Lane, breaker: Breaker, recorder: Recorder, stop: threading.Event) -> list["Sender"]:
+    provider = breaker.provider
+    turnstile = Turnstile(RateLimit(provider, provider.rate, recorder.call)) if provider.rate else None
+    return [Sender(lane, breaker, number, turnstile, recorder, stop) for number in range(provider.connections)]
 
 
 class Sender:
-    def __init__(self, lane: Lane, breaker: Breaker, number: int, recorder: Recorder, stop: threading.Event) -> None:
-        self._lane, self._breaker, self._number, self._recorder, self._stop = lane, breaker, number, recorder, stop
+    def __init__(
+        self,
+        lane: Lane,
+        breaker: Breaker,
+        number: int,
+        turnstile: Turnstile | None,
+        recorder: Recorder,
+        stop: threading.Event,
+    ) -> None:
+        self._lane, self._breaker, self._number, self._turnstile = lane, breaker, number, turnstile
+        self._recorder, self._stop = recorder, stop
         self._preferred = lane.breakers[: lane.breakers.index(breaker)]
-        self._transport = open_transport(breaker.provider)
+        provider = self._provider = breaker.provider
+        self._transport = inbox.InboxTransport(provider) if provider is inbox.PROVIDER else open_transport(provider)
+        self._callback_url = callback_url(provider)
         self._used_at: float | None = None
 
     def step(self) -> None:
         if not self._has_turn():
             self.close()
             self._stop.wait(TICK_SECONDS)
-        elif job := self._lane.outbox.take(TICK_SECONDS):
-            self._send(job)
+        elif call := (self._next_within_rate(self._turnstile) if self._turnstile else self._next(TICK_SECONDS)):
+            self._make(call)
         elif self._used_at is not None and time.monotonic() - self._used_at > IDLE_SECONDS:
             self.close()
 
@@ -43,34 +85,102 @@ class Sender:
             self._transport.close()
 
     def _has_turn(self) -> bool:
-        return self._breaker.allows(self._number) and all(breaker.is_broken for breaker in self._preferred)
+        return self._breaker.allows(self._number) and all(breaker.is_out for breaker in self._preferred)
 
-    def _send(self, job: Job) -> None:
-        started = self._used_at = time.monotonic()
-        if job.compose is None or not job.lease.is_live or started - job.prepared_at > STALE_SECONDS:
-            self._recorder.release([job])
-            return
+    def _next_within_rate(self, turnstile: Turnstile) -> Call | None:
+        """The slot comes first and the message second, so that it is the most urgent one at that moment."""
+        if not turnstile.lock.acquire(timeout=TICK_SECONDS):
+            return None
         try:
-            # Here and not with its batch: rendering hundreds in a row kept every other thread from the GIL.
-            message = job.compose()
+            head = self._lane.outbox.peek(TICK_SECONDS) if self._has_turn() and not self._stop.is_set() else None
+            if head is None:
+                return None
+            if wait := turnstile.limit.seconds_until_slot(*head):
+                self._stop.wait(min(wait, RATE_TICK_SECONDS))
+                return None
+            if call := self._next(0):
+                turnstile.limit.use_slot()
+            return call
+        finally:
+            turnstile.lock.release()
+
+    def _next(self, timeout: float) -> Call | None:
+        """The next message, ready to go. One that turns out not to be is dealt with here."""
+        job = self._lane.outbox.take(timeout)
+        if job is None:
+            return None
+        try:
+            return self._get_ready(job)
         except TemplateError as error:
             self._recorder.record([Outcome(job, "failed", "render_error", str(error))])
-            return
-        result = self._call_transport(message)
+            return None
+        except Exception:
+            self._recorder.forget([job])
+            raise
+
+    def _get_ready(self, job: Job) -> Call | None:
+        if job.compose is None or not job.lease.is_live or time.monotonic() > job.fresh_until:
+            self._recorder.release([job])
+            return None
+        # Here and not with its batch: rendering hundreds in a row would keep every other thread from the GIL.
+        message = job.compose()
+        message.callback_url = self._callback_url
+        if job.expires_at < math.inf:
+            message.ttl_seconds = max(job.expires_at - time.monotonic(), 0)
+        price = self._provider.price * count_segments(message.text) if job.channel == "sms" else self._provider.price
+        call = Call(job, message, price, is_reserved=not job.is_repeatable or bool(price and job.has_budget))
+        return call if not call.is_reserved or self._reserve(call) else None
+
+    def _reserve(self, call: Call) -> bool:
+        job = call.job
+        params = {"price": call.price, "address": job.address, "provider": self._provider.name}
+        [(is_ours, is_affordable)] = self._recorder.call(lambda: db.rows(sql.RESERVE, **_row_of(job), **params))
+        if not is_ours:
+            self._recorder.release([job])
+        elif not is_affordable:
+            self._recorder.record([Outcome(job, "skipped", "budget_exceeded")])
+            self._lane.note_pace(0)
+        elif time.monotonic() > job.fresh_until:  # The database was away, or this process frozen.
+            self._refund(job)
+            self._recorder.release([job])
+        else:
+            return True
+        return False
+
+    def _refund(self, job: Job) -> None:
+        self._recorder.call(lambda: db.execute(sql.REFUND, **_row_of(job)))
+
+    def _make(self, call: Call) -> None:
+        job, started = call.job, time.monotonic()
+        self._used_at = started
+        result = self._send(call.message)
+        try:
+            if call.is_reserved and result.verdict not in outcomes.CHARGED:
+                self._refund(job)
+            if result.dead_ends:
+                self._recorder.call(lambda: self._suppress(result))
+        except Exception:
+            logger.exception("Could not refund or suppress after delivery %d", job.lease.id)
         if result.verdict is Verdict.BROKEN:
             self._breaker.failed(self._number, result)
             self._recorder.record(self._lane.offer([job]))
             return
         if self._breaker.succeeded(self._number):
             self._lane.on_room()
-        self._recorder.record([outcomes.of_send(job, self._breaker.provider.name, result)])
+        self._recorder.record([outcomes.of_send(job, self._provider.name, result, call.price)])
         self._lane.note_pace(time.monotonic() - started)
 
-    def _call_transport(self, message: Message) -> Result:
+    def _suppress(self, result: Result) -> None:
+        for address, cause in result.dead_ends:
+            suppress(self._provider.channel, address, cause, self._provider.name, result.detail)
+
+    def _send(self, message: Message) -> Result:
         try:
             return self._transport.send(message)
         except Exception as error:
-            logger.exception(
-                "The transport of %s failed on delivery %d", self._breaker.provider.name, message.delivery_id
-            )
+            logger.exception("The transport of %s failed on delivery %d", self._provider.name, message.delivery_id)
             return Result(Verdict.UNKNOWN, f"The transport raised {type(error).__name__}; see the worker's log.")
+
+
+def _row_of(job: Job) -> dict[str, int]:
+    return {"id": job.lease.id, "lease": job.lease.number, "run": job.run_pk}

@@ -1,11 +1,11 @@
 """The SQL of the sending path. Each is one statement, so a worker that freezes between two holds no lock."""
 
-from notification_api.sql import ANY_RUN_TO_FINISH
+from notification_api.sql import ANY_NUDGE_DUE, ANY_RUN_TO_FINISH
 from task_queue.db import BY_INDEX
 from task_queue.sql import ANY_DUE_OR_RUNNING
 
-_JOB = """id, lease, run_id, template_version_id, user_id, attempts, unknown_sends, rescues, crashes,
-    coalesce(extract(epoch FROM queue_now() - held_since), 0)::float"""
+_JOB = """id, lease, run_id, template_version_id, user_id, in_cascade, attempts, unknown_sends, rescues, crashes,
+    receipt, reserved, coalesce(extract(epoch FROM queue_now() - held_since), 0)::float"""
 
 _LEASE_ENDS = "queue_now() + make_interval(secs => %(lease_seconds)s)"
 
@@ -27,14 +27,14 @@ SELECT 'due', lane.channel, wanted.rank
 FROM unnest(%(channels)s::text[], %(up)s::boolean[]) AS lane (channel, is_up),
     unnest('{{0,1,2}}'::smallint[]) AS wanted (rank), {_due("lane.channel", "wanted.rank", "lane.is_up", "LIMIT 1")}
 UNION ALL
-SELECT 'unexpanded', 'email', rank FROM notification_api_run WHERE {_UNEXPANDED}
+SELECT 'unexpanded', unnest(first_channels), rank FROM notification_api_run WHERE {_UNEXPANDED}
 """
 
 FIND_WORK = BY_INDEX + _WORK
 
 ANY_WORK = f"""{BY_INDEX}
 SELECT EXISTS ({_WORK}) OR EXISTS (SELECT FROM notification_api_delivery WHERE state = 'sending')
-    OR {ANY_DUE_OR_RUNNING} OR {ANY_RUN_TO_FINISH}
+    OR {ANY_DUE_OR_RUNNING} OR {ANY_NUDGE_DUE} OR {ANY_RUN_TO_FINISH}
 """
 
 CLAIM = f"""{BY_INDEX}
@@ -45,12 +45,12 @@ WHERE id = ANY(ARRAY(
 RETURNING {_JOB}
 """
 
-# Takes the next ids of the run that has waited longest, so that runs of one priority take turns. The deliveries are
-# born claimed, which saves one of three writes per message. The unique key drops an id that two chunks both hold.
+# Takes the next ids of the run that has waited longest, so that runs of one priority take turns. The lane's own
+# deliveries are born claimed, which saves one of three writes per message. Unique keys drop an id that two chunks hold.
 EXPAND = f"""{BY_INDEX}
 WITH run AS (
-    SELECT id, rank, template_version_id, next_chunk, next_offset FROM notification_api_run
-    WHERE {_UNEXPANDED} AND rank = %(rank)s
+    SELECT id, rank, template_version_id, first_channels, is_cascade, next_chunk, next_offset FROM notification_api_run
+    WHERE {_UNEXPANDED} AND rank = %(rank)s AND %(channel)s = ANY(first_channels)
     ORDER BY expanded_at NULLS FIRST, id LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED),
 slice AS (
     SELECT run.*, chunk.user_ids[next_offset + 1 : next_offset + %(limit)s] AS user_ids,
@@ -59,30 +59,74 @@ slice AS (
 moved AS (
     UPDATE notification_api_run SET expanded_at = clock_timestamp(), next_chunk = slice.next_chunk + ends_chunk::int,
         next_offset = CASE WHEN ends_chunk THEN 0 ELSE slice.next_offset + %(limit)s END
-    FROM slice WHERE notification_api_run.id = slice.id)
-INSERT INTO notification_api_delivery
-    (run_id, template_version_id, rank, user_id, channel, state, lease, lease_expires_at)
-SELECT id, template_version_id, rank, unnest(user_ids), %(channel)s, 'sending', 1, {_LEASE_ENDS} FROM slice
-ON CONFLICT DO NOTHING
-RETURNING {_JOB}
+    FROM slice WHERE notification_api_run.id = slice.id),
+cascades AS (
+    INSERT INTO notification_api_cascade (run_id, template_version_id, user_id)
+    SELECT id, template_version_id, unnest(user_ids) FROM slice WHERE is_cascade
+    ON CONFLICT DO NOTHING),
+born AS (
+    INSERT INTO notification_api_delivery
+        (run_id, template_version_id, rank, in_cascade, user_id, channel, state, lease, lease_expires_at)
+    SELECT id, template_version_id, rank, is_cascade, user_id, channel,
+        CASE WHEN channel = %(channel)s THEN 'sending' ELSE 'waiting' END, (channel = %(channel)s)::int,
+        CASE WHEN channel = %(channel)s THEN {_LEASE_ENDS} END
+    FROM slice, unnest(first_channels) AS channel, unnest(user_ids) AS user_id
+    ON CONFLICT DO NOTHING
+    RETURNING *)
+SELECT {_JOB} FROM born WHERE state = 'sending'
 """
 
+_HELD = "id = %(id)s AND lease = %(lease)s AND lease_expires_at IS NOT NULL"
+
+# Commits that a call is about to begin, and pays for it, if the delivery is still ours and the budget allows.
+RESERVE = f"""
+WITH ours AS (SELECT id, reserved FROM notification_api_delivery WHERE {_HELD} AND receipt = '' FOR UPDATE),
+paid AS (
+    UPDATE notification_api_budget SET spent = spent + %(price)s
+    WHERE run_id = %(run)s AND spent + %(price)s <= amount AND EXISTS (SELECT FROM ours WHERE reserved IS NULL)
+    RETURNING run_id),
+begun AS (
+    UPDATE notification_api_delivery d SET reserved = %(price)s, address = %(address)s, provider = %(provider)s
+    FROM ours WHERE d.id = ours.id AND (ours.reserved IS NOT NULL OR EXISTS (TABLE paid)
+        OR NOT EXISTS (SELECT FROM notification_api_budget WHERE run_id = %(run)s))
+    RETURNING d.id)
+SELECT EXISTS (TABLE ours), EXISTS (TABLE begun)
+"""
+
+REFUND = f"""
+WITH ours AS (SELECT id, reserved FROM notification_api_delivery WHERE {_HELD} AND reserved IS NOT NULL FOR UPDATE),
+undone AS (UPDATE notification_api_delivery d SET reserved = NULL FROM ours WHERE d.id = ours.id)
+UPDATE notification_api_budget SET spent = spent - ours.reserved FROM ours WHERE run_id = %(run)s
+"""
+
+_STATE = "coalesce(nullif(d.receipt, ''), o.state)"
+
 # The plan is kept, and may be made while the table is empty. The list of ids keeps every plan on the primary key.
-RECORD = """
+RECORD = f"""
 WITH recorded AS (
     UPDATE notification_api_delivery d
-    SET state = o.state, reason = o.reason, detail = o.detail, address = o.address, provider = o.provider,
+    SET state = {_STATE}, receipt = '',
+        reason = CASE d.receipt WHEN '' THEN o.reason WHEN 'failed' THEN 'undelivered' ELSE '' END,
+        detail = CASE WHEN d.receipt = 'failed' THEN d.detail ELSE o.detail END,
+        address = coalesce(nullif(o.address, ''), d.address), provider = coalesce(nullif(o.provider, ''), d.provider),
         attempts = o.attempts, unknown_sends = o.unknown_sends, crashes = 0, lease_expires_at = NULL,
-        parked = o.parked,
+        cost = d.cost + o.cost, reserved = NULL, parked = o.parked,
         held_since = CASE WHEN o.held THEN coalesce(d.held_since, queue_now()) END,
         due_at = CASE WHEN o.state = 'waiting' THEN queue_now() + make_interval(secs => o.pause) ELSE d.due_at END,
-        sent_at = CASE WHEN o.state = 'sent' THEN queue_now() END,
-        finished_at = CASE WHEN o.state <> 'waiting' THEN queue_now() END
+        sent_at = CASE WHEN o.state = 'sent' OR d.receipt <> '' THEN queue_now() END,
+        delivered_at = CASE WHEN d.receipt IN ('delivered', 'read') THEN queue_now() END,
+        read_at = CASE WHEN d.receipt = 'read' THEN queue_now() END,
+        finished_at = CASE WHEN {_STATE} <> 'waiting' THEN queue_now() END
     FROM json_to_recordset(%(outcomes)s::json) AS o (
         id bigint, lease int, state text, reason text, detail text, address text, provider text,
-        attempts int, unknown_sends int, held boolean, parked boolean, pause float)
+        attempts int, unknown_sends int, held boolean, parked boolean, pause float, cost numeric)
     WHERE d.id = ANY(%(ids)s::bigint[]) AND d.id = o.id AND d.lease = o.lease AND d.lease_expires_at IS NOT NULL
-    RETURNING d.run_id, d.state, d.reason)
-INSERT INTO notification_api_tally (run_id, outcome, reason, recipients)
-SELECT run_id, state, reason, count(*) FROM recorded WHERE state <> 'waiting' GROUP BY run_id, state, reason
+    RETURNING d.run_id, d.user_id, d.rank, d.in_cascade, d.channel, d.reason, o.cost, d.state <> 'waiting' AS is_final,
+        CASE WHEN d.state IN ('delivered', 'read') THEN 'sent' ELSE d.state END AS outcome),
+nudged AS (
+    INSERT INTO notification_api_nudge (run_id, user_id, rank)
+    SELECT run_id, user_id, rank FROM recorded WHERE in_cascade)
+INSERT INTO notification_api_tally (run_id, outcome, reason, channel, recipients, deliveries, cost)
+SELECT run_id, outcome, reason, channel, (is_final AND NOT in_cascade)::int * count(*), is_final::int * count(*), sum(cost)
+FROM recorded WHERE is_final OR cost > 0 GROUP BY run_id, outcome, reason, channel, is_final, in_cascade
 """

@@ -9,18 +9,19 @@ from collections.abc import Callable
 from django.conf import settings
 from django.db import connection
 
-from notification_api import runs
+from notification_api import cascades, inbox, runs
 from notification_api.models import Delivery
 from notification_api.sql import DELIVERIES
 from task_queue import clock, db, leases, wakeup
 from task_queue.models import Rank
 from task_queue.runner import TaskRunner
+from transports import health
 from transports.providers import providers
 from workers.dispatcher import Dispatcher
 from workers.lane import Lane
 from workers.preparer import Preparer
 from workers.recorder import Recorder
-from workers.sender import Sender
+from workers.sender import senders_for
 
 logger = logging.getLogger(__name__)
 
@@ -36,17 +37,21 @@ class Worker:
         self._stopped = threading.Event()  # Nothing is in flight: the threads that record and renew may go too.
         self._dispatch = threading.Event()
         self._tidy = threading.Event()
-        self._lanes = {channel: Lane(channel, found, self._on_room) for channel, found in providers().items()}
+        self._nudged = threading.Event()
+        self._knows_pauses = threading.Event()
+        configured = {**providers(), "inbox": [inbox.PROVIDER]}
+        self._lanes = {channel: Lane(channel, found, self._on_room) for channel, found in configured.items()}
+        self._breakers = [breaker for lane in self._lanes.values() for breaker in lane.breakers]
         self._leases = leases.LeaseKeeper(Delivery._meta.db_table, Delivery.State.SENDING, DELIVERIES)
-        self._recorder = Recorder(self._leases, self._lanes)
+        self._recorder = Recorder(self._leases, self._lanes, self._nudged.set)
         self._preparer = Preparer(self._recorder)
         self._dispatcher = Dispatcher(self._lanes, self._leases, self._preparer, self._recorder, self._dispatch)
         self._tasks = TaskRunner(self._stopping)
         self._senders = [
-            Sender(lane, breaker, number, self._recorder, self._stopping)
+            sender
             for lane in self._lanes.values()
             for breaker in lane.breakers
-            for number in range(breaker.provider.connections)
+            for sender in senders_for(lane, breaker, self._recorder, self._stopping)
         ]
 
     def run(self, should_stop: Callable[[], bool], drain: bool = False) -> None:
@@ -66,30 +71,56 @@ class Worker:
             db.start_thread("leases", tend_leases, self._stopped),
             db.start_thread("listener", listener.step, self._stopping),
             db.start_thread("housekeeper", self._keep_house, self._stopping),
+            db.start_thread("cascades", self._advance_cascades, self._stopping),
         ]
         self._sender_threads = [db.start_thread("sender", sender.step, self._stopping) for sender in self._senders]
         self._preparer_threads = [
             db.start_thread("preparer", functools.partial(self._preparer.step, rank), self._stopping)
             for rank in PREPARER_RANKS
         ]
-        self._dispatcher_thread = db.start_thread("dispatcher", self._dispatcher.step, self._stopping)
+        self._dispatcher_thread = db.start_thread("dispatcher", self._dispatch_once, self._stopping)
         self._task_threads = self._tasks.start(TASK_THREADS)
 
     def _on_room(self) -> None:
         self._dispatch.set()
         self._tidy.set()
 
+    def _dispatch_once(self) -> None:
+        if self._knows_pauses.wait(0.1):
+            self._dispatcher.step()
+
+    def _advance_cascades(self) -> None:
+        self._nudged.clear()
+        taken = cascades.advance_nudged()
+        if taken:
+            self._tidy.set()
+        if taken < cascades.BATCH:
+            self._stopping.wait(0.02)  # Lets nudges gather into a batch.
+            if not self._stopping.is_set():
+                self._nudged.wait(settings.POLL_SECONDS)
+
+    def _read_pauses(self) -> None:
+        if not self._knows_pauses.is_set():
+            health.register(breaker.provider for breaker in self._breakers if breaker.provider is not inbox.PROVIDER)
+        paused = health.paused_names()
+        for breaker in self._breakers:
+            if breaker.is_paused != (breaker.provider.name in paused):
+                breaker.is_paused = not breaker.is_paused
+                self._recorder.record(self._lanes[breaker.provider.channel].offer([]))
+                self._dispatch.set()
+        self._knows_pauses.set()
+
     def _keep_house(self) -> None:
         self._tidy.clear()
+        self._read_pauses()
         self._settle()
         self._stopping.wait(0.05)
         if not self._stopping.is_set():
             self._tidy.wait(settings.POLL_SECONDS)
 
     def _settle(self) -> None:
-        for lane in self._lanes.values():
-            for breaker in lane.breakers:
-                breaker.publish()
+        for breaker in self._breakers:
+            breaker.publish()
         runs.finish_complete()
 
     def _is_drained(self) -> bool:
@@ -119,6 +150,7 @@ class Worker:
 
     def _finish(self) -> None:
         self._on_room()
+        self._nudged.set()
         self._tasks.wake()
         self._dispatcher_thread.join()
         for lane in self._lanes.values():  # Now, so that other workers need not wait for a slow relay's last answer.

@@ -1,4 +1,4 @@
-"""Generates the demo's contacts. Their addresses are at example.com, which is reserved and receives no mail."""
+"""Generates the demo's contacts. Their addresses and numbers are from ranges that are reserved for examples."""
 
 from datetime import date, timedelta
 
@@ -23,6 +23,8 @@ def sample_contact(number: int, today: date) -> Contact:
         name=names[number // len(PLACES) % len(names)],
         email="" if number % 67 == 0 else f"user{number}@example.com",  # A few have none, to show a skip.
         email_confirmed=number % 3 != 0,
+        phone=f"+4477009{number:05}",
+        push_tokens=[f"demo-device-{number}"] if number % 3 else [],
         time_zone=time_zone,
         language=language,
         subscription_expires_at=today + timedelta(days=number) if belongs["premium"] else None,

@@ -1,16 +1,19 @@
 """Fills the demo's database, once."""
 
 from datetime import timedelta
+from decimal import Decimal
 from importlib import resources
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import transaction
 
-from mailings.models import Mailing, Template
+from mailings.models import Mailing, Plan, Template
 from notify_project.demo.contacts import CATEGORIES, COUNT, sample_contact
+from notify_project.tasks import OpenInboxes
 from recipients.models import Category, Contact
 from task_queue import clock
+from task_queue.api import enqueue
 
 PICKS = [
     {"name": "The General", "year": 1926, "blurb": "A stolen locomotive, and a very long chase.", "colour": "#f59e0b"},
@@ -52,6 +55,36 @@ def seed() -> None:
         template=welcome,
         context={"user_categories": ["newcomer"], "code": "FIRSTREEL"},
     )
+    _cascade()
+
+
+def _cascade() -> None:
+    plan = Plan.objects.create(name="Push and inbox, then SMS")
+    plan.steps.create(position=1, channels=["push", "inbox"], until="read", wait_seconds=120)
+    plan.steps.create(position=2, channels=["sms"])
+    template = Template.objects.create(
+        name="Screening moved",
+        subject="Tonight's screening starts at {{ time }}",
+        body_text="{{ user.name or 'Hello' }}, tonight's film now starts at {{ time }}. Your seat is kept.",
+        sms_text="Picture House: tonight's film now starts at {{ time }}.",
+    )
+    template.translations.create(
+        language="de",
+        subject="Die Vorstellung beginnt heute um {{ time }}",
+        body_text="{{ user.name or 'Hallo' }}, der Film beginnt heute um {{ time }}. Ihr Platz bleibt reserviert.",
+        sms_text="Picture House: Der Film beginnt heute um {{ time }}.",
+    )
+    Mailing.objects.create(
+        title="Screening moved",
+        type_mailing=Mailing.Type.IMMEDIATE,
+        status=Mailing.Status.PENDING,
+        is_promo=False,
+        template=template,
+        plan=plan,
+        budget=Decimal(5),
+        context={"user_categories": ["premium"], "time": "20:30"},
+    )
+    enqueue(OpenInboxes(), delay=timedelta(seconds=15))
 
 
 def _template(name: str, subject: str, file_name: str) -> Template:

@@ -1,14 +1,26 @@
 """Template tags for the admin's pages."""
 
+from decimal import Decimal
 from typing import Any
 
 from django import template
 
+from mailings.serializers import MoneyField
 from notification_api import reasons
 from notification_api.reports import Progress
 
 register = template.Library()
 register.filter("explain", reasons.explain)
+
+
+@register.filter
+def money(amount: Decimal) -> str:
+    return MoneyField().to_representation(amount)
+
+
+@register.filter
+def entry(mapping: dict[str, Any], key: str) -> Any:
+    return mapping[key]
 
 
 @register.inclusion_tag("admin/notify/progress_bar.html")

@@ -1,0 +1,86 @@
+"""Decides what one user's cascade does next. Pure functions of the plan, the deliveries and the time."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from mailings.plans import Steps
+from notification_api.models import Delivery
+from notification_api.tally import outcome_of
+
+PRECEDENCE = ("sent", "failed", "expired", "cancelled", "skipped")
+PROVIDER_IS_OUT = frozenset({"provider_unavailable", "provider_paused"})
+BEING_RETRIED = frozenset({"deferred", "outcome_unknown"})
+# Every other failure may be our own fault, and may strike the whole audience.
+ABOUT_THE_USER = frozenset({"rejected", "undelivered"})
+
+
+@dataclass(slots=True)
+class Seen:
+    """A delivery, as far as its cascade cares."""
+
+    id: int
+    step: int
+    channel: str
+    state: str
+    reason: str
+    receipt: str
+    created_at: datetime
+    sent_at: datetime | None
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.state in Delivery.UNFINISHED
+
+    def meets(self, until: str) -> bool:
+        reached = [state.value for state in Delivery.REACHED]
+        return (self.receipt or self.state) in reached[reached.index(until) :]
+
+
+@dataclass(frozen=True)
+class Move:
+    next_step: bool = False
+    look_again_at: datetime | None = None
+    needless: Sequence[Seen] = ()
+    is_over: bool = False  # No step will start. The plan ends when its deliveries have.
+
+
+def decide(plan: Steps, step: int, deliveries: Sequence[Seen], paid: Collection[str], now: datetime) -> Move:
+    """`step` counts from 1. `paid` names the channels that cost money."""
+    if met := [seen.step for seen in deliveries if seen.meets(_goal(plan, seen.step))]:
+        # Channels of one step go out together: only a receipt makes one of them needless.
+        together = min(met) if _goal(plan, min(met)) == "sent" else None
+        return Move(needless=[seen for seen in deliveries if seen.is_unfinished and seen.step != together], is_over=True)
+    if step == len(plan.steps):
+        return Move(is_over=True)
+
+    current = [seen for seen in deliveries if seen.step == step]
+    wait = plan.steps[step - 1].wait_seconds
+    pays_later = any(channel in paid for later in plan.steps[step:] for channel in later.channels)
+    may_leave_our_faults = plan.advance_on_outage or not pays_later
+    deadlines = []
+    for seen in current:
+        if seen.state in Delivery.REACHED and seen.sent_at:
+            deadlines.append(seen.sent_at + timedelta(seconds=wait or 0))
+        elif seen.is_unfinished:
+            if not may_leave_our_faults or seen.state != Delivery.State.WAITING:
+                return Move()
+            if seen.reason in BEING_RETRIED and wait:
+                deadlines.append(seen.created_at + timedelta(seconds=wait))
+            elif seen.reason not in PROVIDER_IS_OUT:
+                return Move()
+    if not may_leave_our_faults and any(seen.state == "failed" and seen.reason not in ABOUT_THE_USER for seen in current):
+        return Move(is_over=True)
+    deadline = max(deadlines, default=now)
+    return Move(look_again_at=deadline) if deadline > now else Move(next_step=True)
+
+
+def _goal(plan: Steps, step: int) -> str:
+    return "sent" if step == len(plan.steps) else plan.steps[step - 1].until
+
+
+def user_outcome(deliveries: Sequence[Seen]) -> str:
+    """Blank while any delivery is unfinished."""
+    if any(seen.is_unfinished for seen in deliveries):
+        return ""
+    return min((outcome_of(seen.state) for seen in deliveries), key=PRECEDENCE.index)

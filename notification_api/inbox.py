@@ -1,0 +1,46 @@
+"""The in-app inbox: its transport, marking messages as read, and the tokens that open one user's inbox."""
+
+from datetime import UTC, datetime, timedelta
+
+from django.core import signing
+from django.db.models import QuerySet
+
+from notification_api import receipts
+from notification_api.models import InboxMessage
+from task_queue import clock, db
+from transports.base import Message, Provider, Result, Transport, Verdict
+
+PROVIDER = Provider(name="inbox", channel="inbox", scheme="inbox", connections=2)
+TOKEN_PREFIX = "inbox_"
+_SALT = "notify.inbox"
+
+
+class InboxTransport(Transport):
+    channels = frozenset({"inbox"})
+
+    def send(self, message: Message) -> Result:
+        row = InboxMessage(id=message.delivery_id, user_id=message.user_id, title=message.subject, text=message.text)
+        db.persist(lambda: InboxMessage.objects.bulk_create([row], ignore_conflicts=True))
+        return Result(Verdict.ACCEPTED)
+
+
+def mark_read(messages: QuerySet[InboxMessage]) -> int:
+    """Each is a receipt too, which may end a cascade. That comes first: it is safe to repeat."""
+    unread = list(messages.filter(read_at=None).values_list("pk", flat=True))
+    for delivery_id in unread:
+        receipts.apply(delivery_id, "read")
+    return InboxMessage.objects.filter(pk__in=unread, read_at=None).update(read_at=clock.QueueNow())
+
+
+def issue_token(user_id: str, seconds: int) -> tuple[str, datetime]:
+    expires_at = clock.now() + timedelta(seconds=seconds)
+    return TOKEN_PREFIX + signing.dumps([user_id, expires_at.timestamp()], salt=_SALT), expires_at
+
+
+def user_of(token: str) -> str | None:
+    """None for a token that is forged or has expired."""
+    try:
+        user_id, expiry = signing.loads(token.removeprefix(TOKEN_PREFIX), salt=_SALT)
+    except signing.BadSignature:
+        return None
+    return user_id if clock.now() < datetime.fromtimestamp(expiry, UTC) else None

@@ -1,0 +1,53 @@
+"""Reads a run's totals, and adds changes to them from Python. The workers' statements add their own."""
+
+from collections import Counter
+from dataclasses import dataclass
+from decimal import Decimal
+
+from django.db.models import Sum
+
+from notification_api.models import Delivery, Tally
+
+OUTCOMES = ("sent", "skipped", "failed", "expired", "cancelled")
+
+
+def outcome_of(state: str) -> str:
+    return "sent" if state in Delivery.REACHED else state
+
+
+@dataclass(frozen=True)
+class Total:
+    outcome: str
+    reason: str
+    channel: str
+    recipients: int
+    deliveries: int
+    cost: Decimal
+
+
+def totals_of(run_pks: list[int]) -> dict[int, list[Total]]:
+    totals: dict[int, list[Total]] = {run_pk: [] for run_pk in run_pks}
+    groups = Tally.objects.filter(run__in=run_pks).values_list("run", "outcome", "reason", "channel")
+    for run_pk, *total in groups.annotate(r=Sum("recipients"), d=Sum("deliveries"), c=Sum("cost")).order_by("-d"):
+        totals[run_pk].append(Total(*total))
+    return totals
+
+
+class Changes:
+    def __init__(self) -> None:
+        self._recipients: Counter[tuple[int, str, str, str]] = Counter()
+        self._deliveries: Counter[tuple[int, str, str, str]] = Counter()
+
+    def count_delivery(self, run_pk: int, state: str, reason: str, channel: str, change: int) -> None:
+        self._deliveries[run_pk, outcome_of(state), reason, channel] += change
+
+    def count_recipient(self, run_pk: int, outcome: str, change: int) -> None:
+        self._recipients[run_pk, outcome, "", ""] += change
+
+    def save(self) -> None:
+        Tally.objects.bulk_create(
+            Tally(run_id=run_pk, outcome=outcome, reason=reason, channel=channel, **{column: change})
+            for column, changes in (("recipients", self._recipients), ("deliveries", self._deliveries))
+            for (run_pk, outcome, reason, channel), change in changes.items()
+            if change
+        )

@@ -1,0 +1,62 @@
+"""A provider's rate limit, shared by all workers through one row. Slots are evenly spaced, and urgent work goes first."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from task_queue import db
+from transports.base import Provider
+
+BLOCK_SECONDS = 0.05  # A process takes this much of the rate at a time, and a slot that it has not used by then is lost.
+LEAD_SECONDS = 0.02  # A block is granted this much ahead, so that blocks follow without a gap.
+
+# Whoever is refused, or has more to send, notes its priority; less urgent workers stand back until it has had its turn.
+TAKE_SLOTS = """
+WITH now AS (
+    SELECT name, greatest(next_slot_at, queue_now()) AS slot,
+        coalesce(wanted_rank < %(rank)s AND wanted_until > queue_now(), false) AS yields
+    FROM transports_providerhealth WHERE name = %(name)s FOR UPDATE),
+verdict AS (SELECT *, NOT yields AND slot <= queue_now() + make_interval(secs => %(lead)s) AS granted FROM now),
+new AS (SELECT *, slot + make_interval(secs => CASE WHEN granted THEN %(seconds)s ELSE 0 END) AS next_slot FROM verdict)
+UPDATE transports_providerhealth p SET next_slot_at = next_slot,
+    wanted_rank = CASE WHEN yields THEN wanted_rank WHEN %(has_more)s OR NOT granted THEN %(rank)s END,
+    wanted_until = CASE WHEN yields THEN wanted_until ELSE next_slot + interval '0.25 s' END
+FROM new WHERE p.name = new.name
+RETURNING granted, extract(epoch FROM slot - queue_now())::float
+"""
+
+
+class RateLimit:
+    """One process's share. Used by one thread at a time; `on_database` runs a function where there is a connection."""
+
+    def __init__(self, provider: Provider, rate: float, on_database: Callable[[Callable[[], Any]], Any]) -> None:
+        self._name, self._interval, self._on_database = provider.name, 1 / rate, on_database
+        self._slots: deque[float] = deque()
+        self._ask_again_at = 0.0
+        self._asked_rank = 0
+
+    def seconds_until_slot(self, rank: int, waiting: int) -> float:
+        """Zero when a message may go now. `waiting` messages of priority `rank` are ready."""
+        now = time.monotonic()
+        while self._slots and self._slots[0] < now - BLOCK_SECONDS:
+            self._slots.popleft()
+        if not self._slots and (now >= self._ask_again_at or rank < self._asked_rank):
+            self._ask(rank, waiting)
+        if self._slots:
+            return max(self._slots[0] - time.monotonic(), 0)
+        return max(self._ask_again_at - time.monotonic(), 0.001)
+
+    def use_slot(self) -> None:
+        self._slots.popleft()
+
+    def _ask(self, rank: int, waiting: int) -> None:
+        count = min(waiting, math.ceil(BLOCK_SECONDS / self._interval))
+        params = {"name": self._name, "rank": rank, "seconds": count * self._interval, "has_more": waiting > count}
+        [(granted, delay)] = self._on_database(lambda: db.rows(TAKE_SLOTS, lead=LEAD_SECONDS, **params))
+        first = time.monotonic() + delay
+        if granted:
+            self._slots.extend(first + number * self._interval for number in range(count))
+        else:
+            self._asked_rank, self._ask_again_at = rank, max(first - LEAD_SECONDS / 2, time.monotonic() + LEAD_SECONDS)

@@ -1,0 +1,36 @@
+"""Sends staff's test message through one provider, past the queue, the gates and the pause switch."""
+
+import secrets
+from dataclasses import replace
+
+from task_queue import clock
+from transports import health
+from transports.base import Message, Provider, Result, Verdict
+from transports.providers import open_transport
+
+TIMEOUT_SECONDS = 10  # A web request is waiting.
+
+
+def send_test(provider: Provider, to: str) -> Result:
+    timeout = min(provider.timeout, TIMEOUT_SECONDS)
+    options = {name: value for name, value in provider.options.items() if name != "data_timeout"}
+    transport = open_transport(replace(provider, timeout=timeout, options=options | {"timeout": str(timeout)}))
+    message = Message(
+        delivery_id=-1 - secrets.randbits(50),  # No delivery has a negative id.
+        key=f"test-{secrets.token_hex(16)}",
+        channel=provider.channel,
+        user_id="",
+        to=to,
+        subject="A test from Notify",
+        text="This is a test from Notify.",
+        tokens=[to] if provider.channel == "push" else (),
+    )
+    try:
+        result = transport.send(message)
+    finally:
+        transport.close()
+    if result.verdict is Verdict.BROKEN:
+        health.mark_broken(provider, result.detail, clock.now())
+    elif result.verdict is Verdict.ACCEPTED:
+        health.mark_working(provider)
+    return result
