@@ -29,6 +29,8 @@ AUTH_API_URL = env.base_url("AUTH_API_URL")
 AUTH_API_TOKEN = env.token("AUTH_API_TOKEN")
 AUTH_API_TIMEOUT = env.seconds("AUTH_API_TIMEOUT", 30)
 PROVIDER_URLS = {"email": env.text("EMAIL_URL"), "sms": env.text("SMS_URL"), "push": env.text("PUSH_URL")}
+if DEMO:
+    PROVIDER_URLS = {"email": "capture://", "sms": "capture://?price=0.04", "push": "capture://"}
 CHUNK_SIZE = env.integer("CHUNK_SIZE", 1000, highest=100_000)
 LEASE_SECONDS = env.seconds("LEASE_SECONDS", 30)
 RETRY_BASE_SECONDS = env.seconds("RETRY_BASE_SECONDS", 30, allow_zero=True)
