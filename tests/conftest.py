@@ -9,6 +9,7 @@ from notification_api.models import ApiToken
 from task_queue import clock as queue_clock
 from task_queue import db as queue_db
 from tests.support.fleet import Fleet
+from tests.support.gateway import Gateway
 from tests.support.relay import Relay
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -63,3 +64,18 @@ def fleet(transactional_db, tmp_path):
     processes = Fleet(tmp_path)
     yield processes
     processes.close()
+
+
+@pytest.fixture
+def sms(settings):
+    """A webhook gateway for SMS at 0.05 a segment. Name it after `relay`, which unsets the other channels."""
+    with Gateway() as server:
+        settings.PROVIDER_URLS = {**settings.PROVIDER_URLS, "sms": server.webhook_url(price="0.05", connections=2)}
+        yield server
+
+
+@pytest.fixture
+def push(settings):
+    with Gateway() as server:
+        settings.PROVIDER_URLS = {**settings.PROVIDER_URLS, "push": server.webhook_url(connections=2)}
+        yield server

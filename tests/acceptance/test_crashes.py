@@ -2,6 +2,7 @@
 
 import signal
 from collections import Counter
+from decimal import Decimal
 
 import psycopg2
 import pytest
@@ -12,7 +13,7 @@ from recipients.models import Contact
 from task_queue import db
 from task_queue.api import enqueue_many
 from task_queue.models import Task
-from tests.support.factories import make_contacts, make_mailing, make_run, outcomes_of, reasons_of, status_of
+from tests.support.factories import make_contacts, make_mailing, make_plan, make_run, outcomes_of, reasons_of, report_of, status_of
 from tests.support.relay import HANG
 from tests.support.working import eventually
 from tests.task_queue.sample_tasks import Batched, Leased, Transactional, written
@@ -142,3 +143,18 @@ def test_workers_stop_when_their_parent_is_killed(fleet):
     eventually(lambda: sessions() > alone + 10)
     parent.kill()
     eventually(lambda: sessions() <= alone)
+
+
+def test_an_sms_whose_worker_is_killed_is_not_sent_again_and_a_receipt_settles_it(fleet, sms, api):
+    fleet.env["SMS_URL"] = sms.webhook_url(connections=1, price="0.05")
+    run = make_run(make_contacts(5), plan=make_plan("sms"))
+    sms.on_request = lambda request: HANG if len(sms.requests) == 3 else None
+    worker = fleet.start("run_worker")
+    in_flight = sms.wait_for(3)[-1].json["delivery_id"]
+    worker.kill()
+    fleet.run("run_worker", "--drain")
+    assert (len(sms.accepted), reasons_of(run)) == (5, {"outcome_unknown": 1})
+    assert report_of(run).progress.cost == Decimal("0.25")
+
+    api.post(f"/api/v1/deliveries/{in_flight}/status/", {"status": "delivered"})
+    assert (outcomes_of(run), reasons_of(run)) == ({"sent": 5}, {})

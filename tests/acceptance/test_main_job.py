@@ -74,5 +74,6 @@ def test_each_of_2500_users_gets_one_correct_message(trigger, fleet, admin_clien
     assert len(received) == len(relay.messages) == USERS
     for _, user in GeneratedUsers(USERS).after(0):
         message = received[user["email"]]
-        assert (message.subject, message.text) == (f"Привет, {user['name']}", f"20% off for user {user['id']}")
+        assert message.subject == f"Привет, {user['name']}"
+        assert message.text == f"20% off for user {user['id']}"
         assert f'<p style="color: red;">{user["name"]}</p>' in html.unescape(message.html)

@@ -57,7 +57,11 @@ def test_nothing_is_sent_until_all_chunks_have_arrived_in_any_order(post, api, q
         "outcomes": {"waiting": 0, "sent": 3, "skipped": 1, "failed": 0, "expired": 0, "cancelled": 0},
         "reasons": {"unknown_user": 1},
         "waiting_for": {},
+        "channels": {"email": {"sent": 3, "skipped": 1, "failed": 0, "expired": 0, "cancelled": 0}},
         "cost": "0.00",
+        "cost_by_channel": {"email": "0.00"},
+        "saved": "0.00",
+        "budget": None,
         "note": "",
     }
     assert post(2).status_code == 200
@@ -89,6 +93,9 @@ def test_the_same_chunk_again_is_harmless_and_other_ids_under_its_number_conflic
         ("priority", "high"),
         ("context", {}),
         ("template", 0),
+        ("send_window", {"start": "09:00", "end": "21:00"}),
+        ("ttl_seconds", 60),
+        ("budget", 0),
     ],
 )
 def test_a_field_that_differs_between_chunks_conflicts(post, field, value):
@@ -114,6 +121,11 @@ def test_a_field_that_differs_between_chunks_conflicts(post, field, value):
         ("priority", []),
         ("is_promo", "perhaps"),
         ("ttl", 5),
+        ("plan", str(uuid.UUID(int=1))),
+        ("send_window", {"start": "9"}),
+        ("ttl_seconds", 0),
+        ("budget", "-1"),
+        ("time_zone", "Not/AZone"),
     ],
     ids=lambda value: repr(value)[:20],
 )

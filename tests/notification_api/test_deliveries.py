@@ -41,7 +41,7 @@ def test_a_bad_filter_is_named(api, query):
 
 
 def test_the_admin_shows_each_deliverys_state_and_reason_and_the_captured_message(run, admin_client):
-    page = admin_client.get(f"/admin/notification_api/delivery/?run={run.pk}&state__exact=skipped").text
+    page = admin_client.get(f"/admin/notification_api/delivery/?run={run.pk}&outcome=skipped").text
     assert "The directory does not know this user" in page
     assert "user1@example.com" not in page
     sent = run.deliveries.get(user_id="1")

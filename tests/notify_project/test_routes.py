@@ -24,12 +24,15 @@ def all_paths(patterns, prefix=""):
             yield "/" + re.sub(r"%\(\w+\)s", "1", normalize(pattern)[0][0]).replace("admin/1/", "admin/auth/")
 
 
-def test_every_route_but_the_health_check_needs_a_login_or_a_token(client):
+def test_every_route_but_the_health_check_needs_a_login_a_token_or_a_signature(client):
     paths = set(all_paths(get_resolver().url_patterns)) - OPEN
     assert len(paths) > 60
     for path in paths:
         for answer in (client.get(path), client.post(path)):
-            assert answer.status_code == 401 or answer.url.startswith("/admin/"), path
+            if path.startswith(("/callbacks/", "/u/")):  # These need a signature.
+                assert answer.status_code in (403, 404, 405), path
+            else:
+                assert answer.status_code == 401 or answer.url.startswith("/admin/"), path
 
 
 def test_an_admin_session_does_not_open_the_api(admin_client):

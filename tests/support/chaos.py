@@ -7,13 +7,15 @@ import signal
 import threading
 import time
 from collections import Counter
+from decimal import Decimal
 
 from django.db import connection
 
-from notification_api.models import Run
+from notification_api import inbox
+from notification_api.models import InboxMessage, Run
 from task_queue import db
 from tests.support.auth_api import Drop, Hang, Reply
-from tests.support.factories import make_mailing, make_template, status_of
+from tests.support.factories import make_mailing, make_plan, make_template, status_of
 from tests.support.relay import DROP, HANG
 from tests.support.working import eventually
 
@@ -23,21 +25,26 @@ ALL_CONNECTIONS = WORKERS * CONNECTIONS
 LEASE_SECONDS = 2
 TIMEOUT_SECONDS = 3
 PATIENCE_SECONDS = 600
+SMS_PRICE = Decimal("0.05")
+BUDGET = 40 * SMS_PRICE
 
 
 class Chaos:
-    def __init__(self, fleet, cluster, relay, auth, rng):
+    def __init__(self, fleet, cluster, relay, gateway, auth, rng):
         self.fleet, self.cluster, self.relay, self.auth, self.rng = fleet, cluster, relay, auth, rng
+        self.gateway = gateway
         self.mailings = []
         self.deaths = Counter()
         self.killed_in_hand_over = 0
         self._template = make_template(subject="{{ title }}")
+        self._plan = make_plan(("email inbox", "read", 2), "sms")
         self._commands = [("run_worker",)] * WORKERS + [("run_scheduler", "--loop")]
         self._closing = threading.Event()
         self._supervisor = threading.Thread(target=self._supervise)
         fleet.with_faults()
         fleet.env |= auth.env | {
             "EMAIL_URL": relay.url(connections=CONNECTIONS, timeout=TIMEOUT_SECONDS),
+            "SMS_URL": gateway.webhook_url(connections=CONNECTIONS, timeout=TIMEOUT_SECONDS, price=SMS_PRICE),
             "AUTH_API_TIMEOUT": str(TIMEOUT_SECONDS),
             "LEASE_SECONDS": str(LEASE_SECONDS),
             "CHUNK_SIZE": "25",
@@ -64,10 +71,16 @@ class Chaos:
     def launch(self, category, by_cron=None, **fields):
         if self.rng.random() < 0.5 if by_cron is None else by_cron:
             fields["scheduled_datetime"] = "2020-01-01T00:00:00Z"
+        if category == "wave" and len(self.mailings) % 2:
+            fields |= {"plan": self._plan, "budget": BUDGET}
         title = f"Mailing {len(self.mailings)}"
         mailing = make_mailing(title=title, template=self._template, context={"user_categories": [category]}, **fields)
         self.mailings.append(mailing)
         return mailing
+
+    def read_some_inboxes(self):
+        unread = list(InboxMessage.objects.filter(read_at=None).order_by("-pk").values_list("pk", flat=True)[:200])
+        inbox.mark_read(InboxMessage.objects.filter(pk__in=self.rng.sample(unread, len(unread) // 8)))
 
     def wait_until_done(self, mailings):
         for mailing in mailings:
@@ -197,6 +210,28 @@ class Chaos:
         setattr(self.relay, hook, usual)
         return times
 
+    def kill_workers_during_sms(self):
+        self._in_mid_sms()
+        for worker in self._processes[:WORKERS]:
+            self._kill(worker)
+        self.gateway.release()
+        return ALL_CONNECTIONS
+
+    def gateway_drops_connections(self):
+        self._in_mid_sms()
+        self.gateway.stop()
+        self.gateway.release()
+        time.sleep(self.rng.random() * 2)
+        self.gateway.start()
+        return 0
+
+    def _in_mid_sms(self):
+        """Returns while the gateway withholds its answer to a message that it has taken."""
+        self.gateway.hold()
+        taken = len(self.gateway.accepted)
+        self.launch("wave", plan=self._plan, budget=BUDGET)
+        self.gateway.wait_for(taken + 1, PATIENCE_SECONDS)
+
     def directory_drops_connections(self):
         return self._break_directory(Drop(), times=6)
 
@@ -241,6 +276,8 @@ BUSY_FAULTS = [
     Chaos.relay_takes_bodies_and_drops,
     Chaos.relay_takes_bodies_and_hangs,
     Chaos.relay_throttles,
+    Chaos.kill_workers_during_sms,
+    Chaos.gateway_drops_connections,
     Chaos.directory_drops_connections,
     Chaos.directory_hangs,
     Chaos.directory_throttles,

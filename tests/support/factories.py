@@ -1,16 +1,28 @@
 """Makes the rows that tests start from, and reads back what became of them."""
 
 import uuid
+from collections import Counter
 
-from mailings.models import Mailing, Template
+from mailings.models import Mailing, Plan, Template
+from mailings.plans import Step
 from notification_api import reports, runs
 from notification_api.chunks import Terms, accept_chunks
+from notification_api.models import Delivery
+from notification_api.tally import outcome_of
 from recipients.models import Category, Contact
 
 
 def make_template(**fields):
-    defaults = {"name": "Greeting", "subject": "Hello, {{ user.name }}", "body_text": "You are user {{ user.id }}."}
+    defaults = {"name": "Greeting", "subject": "Hello, {{ user.name }}", "body_text": "You are user {{ user.id }}.", "sms_text": "SMS for {{ user.id }}"}
     return Template.objects.create(**defaults | fields)
+
+
+def make_plan(*steps, **fields):
+    """A step is its channels, such as "push inbox", or a tuple of those, its `until` and its wait."""
+    plan = Plan.objects.create(name="Plan", **fields)
+    steps = [(step,) if isinstance(step, str) else step for step in steps]
+    plan.set_steps(Step(tuple(channels.split()), *rest) for channels, *rest in steps)
+    return plan
 
 
 def make_mailing(**fields):
@@ -28,11 +40,11 @@ def make_mailing(**fields):
 
 
 def make_contacts(count, start=1, **fields):
-    """Returns their ids. Contact 7 is "User 7", user7@example.com."""
+    """Returns their ids. Contact 7 is "User 7", user7@example.com, +447700900007, with the device "device-7"."""
     for name in fields.get("categories", []):
         Category.objects.get_or_create(name=name)
     contacts = [
-        Contact(**{"id": str(n), "name": f"User {n}", "email": f"user{n}@example.com"} | fields)
+        Contact(**{"id": str(n), "name": f"User {n}", "email": f"user{n}@example.com"} | {"phone": f"+4477009{n:05}", "push_tokens": [f"device-{n}"]} | fields)
         for n in range(start, start + count)
     ]
     return [contact.id for contact in Contact.objects.bulk_create(contacts)]
@@ -43,7 +55,7 @@ def make_run(user_ids, **fields):
         "mailing_id": uuid.uuid4(),
         "total_chunk": 1,
         "title": "News",
-        "is_promo": True,
+        "is_promo": False,
         "priority": "normal",
         "template": fields.get("template") or make_template(),
         "context": {},
@@ -68,3 +80,17 @@ def outcomes_of(source):
 
 def reasons_of(source):
     return report_of(source).progress.reasons
+
+
+def states_of(run, user_id="1"):
+    """Such as {"push": "sent", "sms": "skipped no_address"}."""
+    return {row.channel: f"{row.state} {row.reason}".strip() for row in run.deliveries.filter(user_id=user_id)}
+
+
+def assert_tally_agrees(run):
+    """With the rows that it summarises."""
+    progress, final = report_of(run).progress, run.deliveries.exclude(state__in=Delivery.UNFINISHED)
+    counted = {(channel, name): n for channel, counts in progress.channels.items() for name, n in counts.items() if n}
+    assert counted == Counter((row.channel, outcome_of(row.state)) for row in final)
+    assert progress.reasons == Counter(row.reason for row in final if row.reason)
+    assert progress.cost == sum(row.cost for row in run.deliveries.all())

@@ -23,7 +23,7 @@ def test_each_user_gets_their_own_message_and_the_mailing_ends_done(relay, setti
     settings.CHUNK_SIZE = 7
     make_contacts(30)
     template = make_template(body_text="", body_html="<p>{{ title }}: {{ offer }} for {{ user.id }}</p>")
-    mailing = make_mailing(template=template, context={"user_categories": ["all"], "offer": "20%"})
+    mailing = make_mailing(template=template, context={"user_categories": ["all"], "offer": "20%"}, is_promo=False)
     drain()
     assert sorted((message.to, message.subject, message.text) for message in relay.messages) == sorted(
         (f"user{n}@example.com", f"Hello, User {n}", f"News: 20% for {n}") for n in range(1, 31)
