@@ -67,6 +67,21 @@ class Migration(migrations.Migration):
                     models.PositiveIntegerField(help_text="Distinct users, once no more chunks can come.", null=True),
                 ),
                 ("note", models.TextField(blank=True)),
+                ("plan", models.JSONField()),
+                (
+                    "first_channels",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(), help_text="Those of the plan's first step.", size=None
+                    ),
+                ),
+                ("is_cascade", models.BooleanField(help_text="Whether a user can have more than one delivery.")),
+                ("send_window", models.JSONField(null=True)),
+                ("time_zone", models.CharField(blank=True, help_text="For users who have none.", max_length=64)),
+                ("ttl_seconds", models.PositiveIntegerField(null=True, verbose_name="time to live")),
+                (
+                    "unit_prices",
+                    models.JSONField(help_text="What one message on each of the plan's channels was expected to cost."),
+                ),
                 ("next_chunk", models.PositiveIntegerField(default=1)),
                 ("next_offset", models.PositiveIntegerField(default=0)),
                 ("expanded_at", models.DateTimeField(null=True)),
@@ -77,6 +92,66 @@ class Migration(migrations.Migration):
                     "template_version",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.PROTECT, related_name="+", to="mailings.templateversion"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="PromoDay",
+            fields=[
+                ("user_id", models.CharField(db_collation="C", max_length=128, primary_key=True, serialize=False)),
+                ("day", models.DateField()),
+                ("runs", django.contrib.postgres.fields.ArrayField(base_field=models.BigIntegerField(), size=None)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Cascade",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("user_id", models.CharField(db_collation="C", max_length=128)),
+                ("step", models.SmallIntegerField(db_default=1)),
+                ("look_again_at", models.DateTimeField(null=True)),
+                (
+                    "outcome",
+                    models.CharField(blank=True, db_default="", help_text="Blank until the plan ends.", max_length=10),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="notification_api.run",
+                    ),
+                ),
+                (
+                    "template_version",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="mailings.templateversion",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Chunk",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("number", models.PositiveIntegerField()),
+                ("user_ids", django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), size=None)),
+                ("size", models.PositiveIntegerField()),
+                ("digest", models.CharField(max_length=64)),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="chunks",
+                        to="notification_api.run",
                     ),
                 ),
             ],
@@ -107,6 +182,8 @@ class Migration(migrations.Migration):
                 ),
                 ("created_at", models.DateTimeField(db_default=task_queue.clock.QueueNow())),
                 ("finished_at", models.DateTimeField(blank=True, null=True)),
+                ("step", models.SmallIntegerField(db_default=1, help_text="Of the plan, counted from 1.")),
+                ("in_cascade", models.BooleanField(db_default=False)),
                 ("user_id", models.CharField(db_collation="C", max_length=128, verbose_name="user id")),
                 ("channel", models.CharField(db_collation="C", max_length=10)),
                 (
@@ -142,17 +219,12 @@ class Migration(migrations.Migration):
                     models.DateTimeField(blank=True, help_text="By a broken provider or directory.", null=True),
                 ),
                 ("parked", models.BooleanField(db_default=False)),
+                ("cost", models.DecimalField(db_default=0, decimal_places=6, max_digits=20)),
+                ("reserved", models.DecimalField(blank=True, decimal_places=6, max_digits=20, null=True)),
+                ("receipt", models.CharField(blank=True, db_default="", max_length=10)),
                 ("sent_at", models.DateTimeField(blank=True, null=True)),
-                (
-                    "template_version",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="mailings.templateversion",
-                    ),
-                ),
+                ("delivered_at", models.DateTimeField(blank=True, null=True)),
+                ("read_at", models.DateTimeField(blank=True, null=True)),
                 (
                     "run",
                     models.ForeignKey(
@@ -163,25 +235,49 @@ class Migration(migrations.Migration):
                         to="notification_api.run",
                     ),
                 ),
+                (
+                    "template_version",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="mailings.templateversion",
+                    ),
+                ),
             ],
             options={
                 "verbose_name_plural": "deliveries",
             },
         ),
         migrations.CreateModel(
-            name="Chunk",
+            name="InboxMessage",
+            fields=[
+                ("id", models.BigIntegerField(help_text="That of its delivery.", primary_key=True, serialize=False)),
+                ("user_id", models.CharField(db_collation="C", max_length=128, verbose_name="user id")),
+                ("title", models.TextField(blank=True)),
+                ("text", models.TextField(blank=True)),
+                ("created_at", models.DateTimeField(db_default=task_queue.clock.QueueNow())),
+                ("read_at", models.DateTimeField(blank=True, null=True)),
+            ],
+            options={
+                "indexes": [models.Index(fields=["user_id", "created_at"], name="inbox_by_user")],
+            },
+        ),
+        migrations.CreateModel(
+            name="Nudge",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("number", models.PositiveIntegerField()),
-                ("user_ids", django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), size=None)),
-                ("size", models.PositiveIntegerField()),
-                ("digest", models.CharField(max_length=64)),
+                ("user_id", models.CharField(db_collation="C", max_length=128)),
+                ("rank", models.SmallIntegerField(choices=[(0, "High"), (1, "Normal"), (2, "Low")])),
+                ("due_at", models.DateTimeField(db_default=task_queue.clock.QueueNow())),
                 (
                     "run",
                     models.ForeignKey(
+                        db_constraint=False,
                         db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="chunks",
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
                         to="notification_api.run",
                     ),
                 ),
@@ -192,8 +288,11 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("outcome", models.CharField(max_length=10)),
-                ("reason", models.CharField(blank=True, max_length=40)),
-                ("recipients", models.IntegerField()),
+                ("reason", models.CharField(blank=True, db_default="", max_length=40)),
+                ("channel", models.CharField(blank=True, db_default="", max_length=10)),
+                ("recipients", models.IntegerField(db_default=0)),
+                ("deliveries", models.IntegerField(db_default=0)),
+                ("cost", models.DecimalField(db_default=0, decimal_places=6, max_digits=20)),
                 (
                     "run",
                     models.ForeignKey(
@@ -204,6 +303,33 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="Budget",
+            fields=[
+                (
+                    "run",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="budget",
+                        serialize=False,
+                        to="notification_api.run",
+                    ),
+                ),
+                ("amount", models.DecimalField(decimal_places=6, max_digits=20)),
+                (
+                    "spent",
+                    models.DecimalField(
+                        decimal_places=6, default=0, help_text="Includes sends that are in flight.", max_digits=20
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.CheckConstraint(condition=models.Q(("spent__lte", models.F("amount"))), name="budget_holds")
+                ],
+            },
         ),
         migrations.AddIndex(
             model_name="run",
@@ -237,6 +363,14 @@ class Migration(migrations.Migration):
                 name="run_status_fits_fields",
             ),
         ),
+        migrations.AddConstraint(
+            model_name="cascade",
+            constraint=models.UniqueConstraint(fields=("run", "user_id"), name="one_cascade_per_user"),
+        ),
+        migrations.AddConstraint(
+            model_name="chunk",
+            constraint=models.UniqueConstraint(fields=("run", "number"), name="one_chunk_per_number"),
+        ),
         migrations.AddIndex(
             model_name="delivery",
             index=models.Index(fields=["run", "id"], name="delivery_by_run"),
@@ -257,7 +391,9 @@ class Migration(migrations.Migration):
         ),
         migrations.AddConstraint(
             model_name="delivery",
-            constraint=models.UniqueConstraint(fields=("user_id", "run", "channel"), name="one_delivery_per_user"),
+            constraint=models.UniqueConstraint(
+                fields=("user_id", "run", "channel", "step"), name="one_delivery_per_step"
+            ),
         ),
         migrations.AddConstraint(
             model_name="delivery",
@@ -276,8 +412,8 @@ class Migration(migrations.Migration):
                 name="delivery_state_fits_times",
             ),
         ),
-        migrations.AddConstraint(
-            model_name="chunk",
-            constraint=models.UniqueConstraint(fields=("run", "number"), name="one_chunk_per_number"),
+        migrations.AddIndex(
+            model_name="nudge",
+            index=models.Index(fields=["rank", "due_at"], name="nudge_due"),
         ),
     ]

@@ -1,5 +1,3 @@
-"""Creates the tables of captured messages and provider health."""
-
 import django.db.models.functions.datetime
 from django.db import migrations, models
 
@@ -38,9 +36,13 @@ class Migration(migrations.Migration):
                 ("broken_since", models.DateTimeField(blank=True, null=True)),
                 ("last_error", models.TextField(blank=True)),
                 ("last_error_at", models.DateTimeField(blank=True, null=True)),
+                ("paused", models.BooleanField(default=False)),
+                ("next_slot_at", models.DateTimeField(editable=False, null=True)),
+                ("wanted_rank", models.SmallIntegerField(editable=False, null=True)),
+                ("wanted_until", models.DateTimeField(editable=False, null=True)),
             ],
             options={
-                "verbose_name_plural": "provider health",
+                "verbose_name": "provider",
             },
         ),
     ]
