@@ -161,7 +161,9 @@ class DeliveryAdmin(RecordAdmin):
         if delivery.state != Delivery.State.WAITING:
             return "-"
         due = f"{timezone.localtime(delivery.due_at):%Y-%m-%d %H:%M:%S %Z}"
-        return f"As soon as a provider is working; otherwise it is looked at again at {due}." if delivery.parked else due
+        return (
+            f"As soon as a provider is working; otherwise it is looked at again at {due}." if delivery.parked else due
+        )
 
     @admin.display(description="cost")
     def paid(self, delivery: Delivery) -> str:

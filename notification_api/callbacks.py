@@ -48,5 +48,9 @@ def _apply(provider: Provider, receipt: Receipt) -> None:
     for address, cause in receipt.dead_ends:
         suppress(provider.channel, address, cause, provider.name, receipt.detail)
     key = _KEY.fullmatch(receipt.key)
-    if key and receipt.status and Delivery.objects.filter(pk=key[1], run__key=key[2], channel=provider.channel).exists():
+    if (
+        key
+        and receipt.status
+        and Delivery.objects.filter(pk=key[1], run__key=key[2], channel=provider.channel).exists()
+    ):
         receipts.apply(int(key[1]), receipt.status, receipt.detail)

@@ -50,7 +50,9 @@ def decide(plan: Steps, step: int, deliveries: Sequence[Seen], paid: Collection[
     if met := [seen.step for seen in deliveries if seen.meets(_goal(plan, seen.step))]:
         # Channels of one step go out together: only a receipt makes one of them needless.
         together = min(met) if _goal(plan, min(met)) == "sent" else None
-        return Move(needless=[seen for seen in deliveries if seen.is_unfinished and seen.step != together], is_over=True)
+        return Move(
+            needless=[seen for seen in deliveries if seen.is_unfinished and seen.step != together], is_over=True
+        )
     if step == len(plan.steps):
         return Move(is_over=True)
 
@@ -69,7 +71,9 @@ def decide(plan: Steps, step: int, deliveries: Sequence[Seen], paid: Collection[
                 deadlines.append(seen.created_at + timedelta(seconds=wait))
             elif seen.reason not in PROVIDER_IS_OUT:
                 return Move()
-    if not may_leave_our_faults and any(seen.state == "failed" and seen.reason not in ABOUT_THE_USER for seen in current):
+    if not may_leave_our_faults and any(
+        seen.state == "failed" and seen.reason not in ABOUT_THE_USER for seen in current
+    ):
         return Move(is_over=True)
     deadline = max(deadlines, default=now)
     return Move(look_again_at=deadline) if deadline > now else Move(next_step=True)

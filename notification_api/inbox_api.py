@@ -131,7 +131,9 @@ class InboxViewSet(mixins.ListModelMixin, viewsets.GenericViewSet):
         return self.unread_count(request)
 
     @extend_schema(request=InboxTokenSerializer, responses={201: InboxTokenSerializer})
-    @action(detail=False, methods=["post"], authentication_classes=[BearerAuthentication], permission_classes=[HasToken])
+    @action(
+        detail=False, methods=["post"], authentication_classes=[BearerAuthentication], permission_classes=[HasToken]
+    )
     def tokens(self, request: Request) -> Response:
         """Make a short-lived token that opens one user's inbox and nothing else."""
         wanted = InboxTokenSerializer(data=request.data)

@@ -40,7 +40,9 @@ def abandon(run: Run) -> None:
     if run.status == Run.Status.RECEIVING:
         run.status, run.recipients, run.finished_at = Run.Status.ABANDONED, count_recipients(run), clock.now()
         run.save(update_fields=["status", "recipients", "finished_at"])
-        Tally.objects.create(run=run, outcome="cancelled", reason="abandoned", recipients=run.recipients, deliveries=run.recipients)
+        Tally.objects.create(
+            run=run, outcome="cancelled", reason="abandoned", recipients=run.recipients, deliveries=run.recipients
+        )
 
 
 def abandon_overdue() -> int:

@@ -1,6 +1,5 @@
 """Reads settings from the environment and `.env` files, and names the setting when a value is bad."""
 
-from mailings.windows import SendWindow
 import email.utils
 import re
 import zoneinfo
@@ -9,6 +8,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
+
+from mailings.windows import SendWindow
 
 LINE = re.compile(r"(?:export\s+)?([A-Za-z_]\w*)\s*=\s*(.*)")
 SINGLE_QUOTED = re.compile(r"'([^']*)'(?:\s+#.*)?")

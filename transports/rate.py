@@ -9,7 +9,9 @@ from typing import Any
 from task_queue import db
 from transports.base import Provider
 
-BLOCK_SECONDS = 0.05  # A process takes this much of the rate at a time, and a slot that it has not used by then is lost.
+BLOCK_SECONDS = (
+    0.05  # A process takes this much of the rate at a time, and a slot that it has not used by then is lost.
+)
 LEAD_SECONDS = 0.02  # A block is granted this much ahead, so that blocks follow without a gap.
 
 # Whoever is refused, or has more to send, notes its priority; less urgent workers stand back until it has had its turn.

@@ -4,13 +4,10 @@ import functools
 import heapq
 import itertools
 import threading
-import time
 from collections.abc import Sequence
 
-from recipients.directory import DirectoryError, InvalidProfile, Profile
 from task_queue import db
 from task_queue.models import Rank
-from workers import gates, outcomes
 from workers.composer import Composer
 from workers.jobs import Job
 from workers.lane import Lane

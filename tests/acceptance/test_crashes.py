@@ -13,7 +13,16 @@ from recipients.models import Contact
 from task_queue import db
 from task_queue.api import enqueue_many
 from task_queue.models import Task
-from tests.support.factories import make_contacts, make_mailing, make_plan, make_run, outcomes_of, reasons_of, report_of, status_of
+from tests.support.factories import (
+    make_contacts,
+    make_mailing,
+    make_plan,
+    make_run,
+    outcomes_of,
+    reasons_of,
+    report_of,
+    status_of,
+)
 from tests.support.relay import HANG
 from tests.support.working import eventually
 from tests.task_queue.sample_tasks import Batched, Leased, Transactional, written

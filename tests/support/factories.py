@@ -13,7 +13,12 @@ from recipients.models import Category, Contact
 
 
 def make_template(**fields):
-    defaults = {"name": "Greeting", "subject": "Hello, {{ user.name }}", "body_text": "You are user {{ user.id }}.", "sms_text": "SMS for {{ user.id }}"}
+    defaults = {
+        "name": "Greeting",
+        "subject": "Hello, {{ user.name }}",
+        "body_text": "You are user {{ user.id }}.",
+        "sms_text": "SMS for {{ user.id }}",
+    }
     return Template.objects.create(**defaults | fields)
 
 
@@ -44,7 +49,11 @@ def make_contacts(count, start=1, **fields):
     for name in fields.get("categories", []):
         Category.objects.get_or_create(name=name)
     contacts = [
-        Contact(**{"id": str(n), "name": f"User {n}", "email": f"user{n}@example.com"} | {"phone": f"+4477009{n:05}", "push_tokens": [f"device-{n}"]} | fields)
+        Contact(
+            **{"id": str(n), "name": f"User {n}", "email": f"user{n}@example.com"}
+            | {"phone": f"+4477009{n:05}", "push_tokens": [f"device-{n}"]}
+            | fields
+        )
         for n in range(start, start + count)
     ]
     return [contact.id for contact in Contact.objects.bulk_create(contacts)]

@@ -90,7 +90,9 @@ def test_an_urgent_message_gets_the_next_slot_whichever_worker_has_it(clock):
     assert [gets_a_slot(2), gets_a_slot(2), gets_a_slot(0)] == [True, False, False]
     # Stopped at the next slot, as the urgent worker keeps its place only for a moment.
     slot = ProviderHealth.objects.get().next_slot_at.isoformat()
-    db.execute(f"CREATE OR REPLACE FUNCTION queue_now() RETURNS timestamptz LANGUAGE sql AS $$SELECT '{slot}'::timestamptz$$")
+    db.execute(
+        f"CREATE OR REPLACE FUNCTION queue_now() RETURNS timestamptz LANGUAGE sql AS $$SELECT '{slot}'::timestamptz$$"
+    )
     assert [gets_a_slot(2), gets_a_slot(1), gets_a_slot(0)] == [False, False, True]
 
 
@@ -130,4 +132,7 @@ def test_staff_who_may_only_look_can_neither_pause_nor_test(client):
     client.force_login(user)
     assert "Send a test" not in client.get(PROVIDERS).text
     for page in ("pause", "test"):
-        assert client.post(f"{PROVIDERS}{page}/?name=email:capture://", {"paused": 1, "to": "a@b.example"}).status_code == 403
+        assert (
+            client.post(f"{PROVIDERS}{page}/?name=email:capture://", {"paused": 1, "to": "a@b.example"}).status_code
+            == 403
+        )
