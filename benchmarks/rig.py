@@ -33,7 +33,7 @@ def require(condition: object, problem: str) -> None:
         raise RuntimeError(problem)
 
 
-def sql(statement: str, *params: object) -> list[tuple[Any, ...]]:
+def sql(statement: str, *params: Any) -> list[tuple[Any, ...]]:
     with connection.cursor() as cursor:
         cursor.execute(statement, params or None)
         return [] if cursor.description is None else cursor.fetchall()

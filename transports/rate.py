@@ -1,4 +1,4 @@
-"""A provider's rate limit, shared by all workers through one row. Slots are evenly spaced, and urgent work goes first."""
+"""A provider's rate limit, shared by all workers through one row. Its slots go to urgent work first."""
 
 import math
 import time

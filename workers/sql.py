@@ -127,6 +127,7 @@ nudged AS (
     INSERT INTO notification_api_nudge (run_id, user_id, rank)
     SELECT run_id, user_id, rank FROM recorded WHERE in_cascade)
 INSERT INTO notification_api_tally (run_id, outcome, reason, channel, recipients, deliveries, cost)
-SELECT run_id, outcome, reason, channel, (is_final AND NOT in_cascade)::int * count(*), is_final::int * count(*), sum(cost)
+SELECT run_id, outcome, reason, channel,
+    (is_final AND NOT in_cascade)::int * count(*), is_final::int * count(*), sum(cost)
 FROM recorded WHERE is_final OR cost > 0 GROUP BY run_id, outcome, reason, channel, is_final, in_cascade
 """

@@ -1,0 +1,1 @@
+"""Working examples for integrators."""
