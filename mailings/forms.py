@@ -10,7 +10,9 @@ from django.utils import timezone
 from unfold import widgets
 
 from mailings.context import template_values
+from mailings.form_fields import DurationField, MoneyField, WindowField
 from mailings.models import Mailing, MailingConflict
+from mailings.models.options import MAX_TTL_SECONDS
 from mailings.windows import time_zone_names
 from recipients.directory import EVERYONE
 
@@ -38,7 +40,29 @@ class ContextField(forms.JSONField):
         return forms.fields.InvalidJSONInput(data or "")  # Shown again exactly as it was typed.
 
 
-class MailingForm(forms.ModelForm):
+class SendingOptionsForm(forms.ModelForm):
+    """For any model that inherits `SendingOptions`."""
+
+    send_window = WindowField(
+        help_text="In each user's own time zone, and it may span midnight. The inbox ignores it. "
+        "Left blank, a promotional message keeps to the site's window, if there is one."
+    )
+    ttl_seconds = DurationField(
+        MAX_TTL_SECONDS,
+        label="Time to live",
+        help_text="A message that has not left by then expires, and is never sent.",
+    )
+    budget = MoneyField(
+        help_text="The most that one run may cost. Paid steps beyond it are skipped. Blank is no limit."
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if isinstance(plan := self.fields.get("plan"), forms.ModelChoiceField):
+            plan.empty_label = "Email alone"
+
+
+class MailingForm(SendingOptionsForm):
     user_categories = CategoriesField(
         label="Categories", required=False, help_text=f'Separated by commas. Everyone is "{EVERYONE}".'
     )
@@ -63,6 +87,13 @@ class MailingForm(forms.ModelForm):
         ],
         widget=widgets.UnfoldAdminSelectWidget,
         help_text="The scheduled time is in this zone, and repeats keep their local time in it.",
+    )
+    repeat_frequency = forms.TypedChoiceField(
+        label="Repeat",
+        choices=[("", "Never"), *Mailing.Repeat.choices],
+        required=False,
+        empty_value=None,
+        widget=widgets.UnfoldAdminSelectWidget,
     )
     status = forms.ChoiceField(
         choices=[(Mailing.Status.DRAFT.value, "Draft: do not send"), (Mailing.Status.PENDING.value, "Pending: send")],

@@ -61,7 +61,7 @@ class Problem(NamedTuple):
 def problems_in(steps: object) -> list[Problem]:
     """Everything that is wrong with a list of steps in their JSON form."""
     if not isinstance(steps, list) or not 1 <= len(steps) <= MAX_STEPS:
-        return [Problem(None, None, f"A plan needs a list of 1 to {MAX_STEPS} steps.")]
+        return [Problem(None, None, f"A plan is a list of 1 to {MAX_STEPS} steps.")]
     return [
         Problem(number, field, message)
         for number, step in enumerate(steps, 1)
@@ -89,7 +89,7 @@ def _step_problems(step: object, is_last: bool) -> Iterator[tuple[str | None, st
 
 def _channels_problem(channels: object) -> str | None:
     if not isinstance(channels, list) or not channels:
-        return f"Choose a list of at least one of {listed(CHANNELS, 'and')}."
+        return f"Must be a list with at least one of {listed(CHANNELS, 'and')}."
     for place, channel in enumerate(channels):
         if channel not in CHANNELS:
             return f"There is no channel {channel!r:.50}. The channels are {listed(CHANNELS, 'and')}."

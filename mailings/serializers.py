@@ -117,6 +117,8 @@ class SendingOptionsSerializer(serializers.Serializer):
 
 
 class TranslationSerializer(CleanedModelSerializer):
+    """A template's text in one more language."""
+
     class Meta:
         model = Translation
         fields = SOURCE_FIELDS
@@ -148,6 +150,8 @@ class TranslationsField(serializers.DictField):
 
 
 class TemplateSerializer(CleanedModelSerializer):
+    """A message's text for each channel, in the default language and its translations."""
+
     rows = ("translations",)
     translations = TranslationsField(required=False, help_text="By language tag. Writing it replaces them all.")
 
@@ -187,6 +191,8 @@ class StepsField(serializers.Field):
 
 
 class PlanSerializer(CleanedModelSerializer):
+    """Ordered steps of channels."""
+
     rows = ("steps",)
     steps = StepsField()
 
@@ -196,6 +202,8 @@ class PlanSerializer(CleanedModelSerializer):
 
 
 class MailingSerializer(CleanedModelSerializer):
+    """A template, an audience and a time."""
+
     template = template_field()
     plan = plan_field(required=False)
     send_window = WindowField(required=False, allow_null=True)

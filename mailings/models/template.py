@@ -51,10 +51,6 @@ class Template(Sources):
     def __str__(self) -> str:
         return self.name
 
-    @property
-    def has_email(self) -> bool:
-        return self.missing_text(["email"]) is None
-
     def missing_text(self, channels: Iterable[str]) -> str | None:
         """A sentence that names the channels for which the default language has no text."""
         sources = self.sources()

@@ -1,0 +1,105 @@
+"""Form fields that spare staff from typing seconds and JSON."""
+
+from datetime import time
+from decimal import Decimal
+from typing import Any
+
+from django import forms
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+from unfold import widgets
+
+from mailings.models.options import MONEY_DIGITS, MONEY_PLACES
+from mailings.windows import SendWindow
+from mailings.wording import UNITS, duration_text, in_largest_unit, money_text
+
+
+class SideBySide(forms.MultiWidget):
+    between = ""
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        parts = self.get_context(name, value, attrs)["widget"]["subwidgets"]
+        first, second = (self._render(part["template_name"], {"widget": part}, renderer) for part in parts)  # type: ignore[attr-defined]
+        cells = format_html_join(self.between, '<div style="width:9rem">{}</div>', [(first,), (second,)])
+        return format_html('<div class="flex gap-2 items-center">{}</div>', cells)
+
+
+class DurationWidget(SideBySide):
+    def __init__(self) -> None:
+        units = [(unit, f"{unit}s") for unit in reversed(UNITS)]
+        count = widgets.UnfoldAdminIntegerFieldWidget({"aria-label": "How many", "min": 1})
+        super().__init__([count, widgets.UnfoldAdminSelectWidget({"aria-label": "Unit"}, units)])
+
+    def decompress(self, value: int | None) -> list[Any]:
+        return list(in_largest_unit(value)) if value else [None, "minute"]
+
+
+class DurationField(forms.MultiValueField):
+    """A number and a unit, which give seconds or None."""
+
+    widget = DurationWidget
+
+    def __init__(self, max_seconds: int, **options: Any) -> None:
+        self._max_seconds = max_seconds
+        unit = forms.ChoiceField(choices=[(unit, unit) for unit in UNITS], required=False)
+        super().__init__([forms.IntegerField(required=False), unit], required=False, **options)
+
+    def compress(self, data_list: list[Any]) -> int | None:
+        if not data_list or data_list[0] is None:
+            return None
+        seconds = data_list[0] * UNITS[data_list[1] or "second"]
+        if not 1 <= seconds <= self._max_seconds:
+            raise forms.ValidationError(f"Must be from 1 second to {duration_text(self._max_seconds)}.")
+        return seconds
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        """A unit with no number is still blank."""
+        try:
+            return self.clean(data) != initial
+        except forms.ValidationError:
+            return True
+
+
+class WindowWidget(SideBySide):
+    between = "to"
+
+    def __init__(self) -> None:
+        super().__init__(
+            [widgets.UnfoldAdminTextInputWidget({"type": "time", "aria-label": label}) for label in ("Start", "End")]
+        )
+
+    def decompress(self, value: dict[str, str] | None) -> list[Any]:
+        return [value.get("start"), value.get("end")] if value else [None, None]
+
+
+class WindowField(forms.MultiValueField):
+    """Two times, which give a window's JSON or None."""
+
+    widget = WindowWidget
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__([forms.TimeField(input_formats=["%H:%M"]) for _ in range(2)], required=False, **options)
+
+    def compress(self, data_list: list[time | None]) -> dict[str, str] | None:
+        if not data_list:
+            return None
+        start, end = data_list
+        if start is None or end is None:
+            raise forms.ValidationError("Give both a start and an end, or neither.")
+        try:
+            return SendWindow(start, end).to_json()
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from error
+
+
+class MoneyField(forms.DecimalField):
+    widget = widgets.UnfoldAdminDecimalFieldWidget
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(min_value=0, max_digits=MONEY_DIGITS, decimal_places=MONEY_PLACES, required=False, **options)
+
+    def prepare_value(self, value: Any) -> Any:
+        return money_text(value) if isinstance(value, Decimal) else value
+
+    def widget_attrs(self, widget: forms.Widget) -> dict[str, Any]:
+        return super().widget_attrs(widget) | {"step": "any"}
