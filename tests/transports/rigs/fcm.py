@@ -1,0 +1,19 @@
+"""Push through FCM."""
+
+from contextlib import contextmanager
+
+from tests.support.fcm import Fcm
+from tests.transports.rigs import Rig, Seen
+
+
+@contextmanager
+def rig():
+    with Fcm() as fcm:
+
+        def received():
+            return [Seen(m["token"], m["notification"]["title"], m["notification"]["body"]) for m in fcm.messages]
+
+        yield Rig(fcm.url(), received, fcm.outage, "push")
+
+
+RIGS = {"fcm": rig}
