@@ -1,0 +1,175 @@
+"""Sends email through an ESP's HTTP API: Anymail writes the request and reads the reply."""
+
+import re
+from base64 import b64encode
+from dataclasses import replace
+from io import BytesIO
+from typing import Any
+
+import requests
+from django.conf import settings
+from django.core.mail import EmailMultiAlternatives
+from django.http import HttpRequest
+
+from transports.addresses import split_mailbox, wire_address
+from transports.anymail_callbacks import CallbackReader
+from transports.anymail_esps import ESPS, KEY_NAME, Esp
+from transports.base import DeadEnd, Message, Provider, Receipt, Result, Transport, Verdict
+from transports.details import clean_detail
+from transports.extras import import_extra
+from transports.http import HttpClient, NoReply, Reply, base_url
+
+_OPTIONS = frozenset().union(*(esp.options for esp in ESPS.values()))
+_BREAKS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
+_HEADER_NAME = re.compile(r"(?!(?:from|to|b?cc|subject|message-id)$)[!-9;-~]{1,76}", re.IGNORECASE)
+_CREDENTIAL = re.compile(r"[!-~]+")
+
+
+class AnymailTransport(Transport):
+    channels = frozenset({"email"})
+    option_names = _OPTIONS
+
+    def __init__(self, provider: Provider) -> None:
+        super().__init__(provider)
+        self._errors = (ValueError, import_extra("anymail", "anymail.exceptions").AnymailError)
+        self._esp = _checked_esp(provider)
+        login = {self._esp.password: provider.password}
+        if self._esp.username:
+            login[self._esp.username] = provider.username
+        self._sender, self._domain = _sender(provider)
+        self._backend = import_extra("anymail", f"anymail.backends.{provider.host}").EmailBackend(
+            **login, **_backend_options(provider, self._esp)
+        )
+        self._callbacks = CallbackReader(provider.host, {**provider.options, **login})
+        basic = b64encode(f"{provider.username or 'api'}:{provider.password}".encode()).decode()
+        self._secrets = [*login.values(), basic]
+        self._client = HttpClient(provider, self._secrets)
+        try:  # A setting that would stop every message shows now, and not as each recipient's rejection.
+            self._prepare(Message(0, "check", "email", "", "", text="Check"), f"postmaster@{self._domain}")
+        except self._errors as error:
+            raise ValueError(clean_detail(f"Anymail refuses these settings: {error}", self._secrets)) from None
+
+    def send(self, message: Message) -> Result:
+        try:
+            recipient = wire_address(message.to)
+        except ValueError as error:
+            return Result(Verdict.REJECTED, f"The address cannot be used: {error}")
+        try:
+            payload, request = self._prepare(message, recipient)
+        except self._errors as error:
+            return Result(Verdict.REJECTED, clean_detail(f"The message cannot be built: {error}", self._secrets))
+        # Not Anymail's own session, which follows redirects and cannot say whether a failed request had left.
+        body = request.body.encode() if isinstance(request.body, str) else request.body
+        try:
+            reply = self._client.post(request.url, body, request.headers)
+        except NoReply as failure:
+            return failure.result
+        return self._result(reply, payload, recipient, message.to)
+
+    def read_callback(self, request: HttpRequest) -> list[Receipt]:
+        return self._callbacks.read(request)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _prepare(self, message: Message, recipient: str) -> tuple[Any, Any]:
+        """Anymail's payload, and the request that carries it."""
+        email: Any = EmailMultiAlternatives(
+            subject=_one_line(message.subject),
+            body=_encodable(message.text),
+            from_email=self._sender,
+            to=[_mailbox(message.to_name, recipient)],
+            headers=self._headers(message),
+        )
+        if message.html:
+            email.attach_alternative(_encodable(message.html), "text/html")
+        if self._esp.has_metadata:
+            email.metadata = {KEY_NAME: message.key}
+        else:
+            email.tags = [message.key]
+        payload = self._backend.build_message_payload(email, {})
+        return payload, requests.Request(**payload.get_request_params(self._backend.api_url)).prepare()
+
+    def _headers(self, message: Message) -> dict[str, str]:
+        for name in message.headers:
+            if not _HEADER_NAME.fullmatch(name):
+                raise ValueError(f"the header {name!r} is not allowed")
+        headers = {name: _one_line(value) for name, value in message.headers.items()}
+        if self._esp.keep_id is None:
+            return headers
+        return {**headers, **self._esp.keep_id, "Message-ID": f"<{message.key}@{self._domain}>"}
+
+    def _result(self, reply: Reply, payload: Any, recipient: str, address: str) -> Result:
+        result = self._client.result(reply)
+        # The path and the bill are the same for every message.
+        if reply.status in (402, 404) or self._esp.is_our_fault(reply):
+            return replace(result, verdict=Verdict.BROKEN)
+        if result.verdict not in (Verdict.ACCEPTED, Verdict.REJECTED):
+            return result
+        status = self._recipient_status(reply, payload, recipient)
+        # An ESP that cannot send to international addresses calls them invalid.
+        if status == "invalid" and recipient.isascii():
+            return Result(Verdict.REJECTED, result.detail, dead_ends=[(address, DeadEnd.HARD_BOUNCE)])
+        if not reply.ok or status in ("invalid", "rejected", "failed") or reply.json().get("status") == "error":
+            return Result(Verdict.REJECTED, result.detail)
+        if status in ("queued", "sent"):
+            return Result(Verdict.ACCEPTED)
+        return Result(Verdict.UNKNOWN, clean_detail(f"The reply does not say what became of it. {result.detail}"))
+
+    def _recipient_status(self, reply: Reply, payload: Any, recipient: str) -> str:
+        response = requests.Response()
+        response.status_code, response.raw = reply.status, BytesIO(reply.body)
+        response.headers.update(reply.headers)
+        try:
+            statuses = self._backend.parse_recipient_status(response, payload, payload.message)
+            return {to.lower(): each.status for to, each in statuses.items()}[recipient.lower()]
+        except Exception:  # Anymail's parsers raise all kinds at a reply of another shape.
+            return "unknown"
+
+
+def _checked_esp(provider: Provider) -> Esp:
+    name = provider.host
+    if name == "amazon_ses":
+        raise ValueError("anymail:// does not speak to Amazon SES; use its SMTP interface, with smtp+tls://")
+    if name not in ESPS or provider.port or provider.path.strip("/"):
+        raise ValueError(f"the URL must look like anymail://:KEY@ESP, where ESP is one of {', '.join(ESPS)}")
+    esp = ESPS[name]
+    login = [provider.username, provider.password] if esp.username else [provider.password]
+    if not all(map(_CREDENTIAL.fullmatch, login)) or (provider.username and not esp.username):
+        shape = f"anymail://{esp.username.upper()}:{esp.password.upper()}@{name}"
+        raise ValueError(f"the URL must look like {shape}, with a key in ASCII and without spaces")
+    if foreign := sorted(provider.options.keys() & (_OPTIONS - esp.options)):
+        raise ValueError(f"{name} has no option {foreign[0]}; use {', '.join(sorted(esp.options))}")
+    if missing := [option for option in esp.required if option not in provider.options]:
+        raise ValueError(f"{name} needs the option {missing[0]}")
+    return esp
+
+
+def _backend_options(provider: Provider, esp: Esp) -> dict[str, str]:
+    options = {name: value for name, value in provider.options.items() if name in (*esp.required, *esp.optional)}
+    if "api_url" in provider.options:
+        options["api_url"] = base_url(provider.options["api_url"], "the option api_url") + "/"
+    return options
+
+
+def _sender(provider: Provider) -> tuple[str, str]:
+    """The sender's mailbox and domain."""
+    try:
+        name, address = split_mailbox(provider.options.get("from", settings.DEFAULT_FROM_EMAIL))
+    except ValueError as error:
+        source = "the option from" if "from" in provider.options else "DEFAULT_FROM_EMAIL"
+        raise ValueError(f"{source} must be one address, or Name <address>: {error}") from None
+    return _mailbox(name, address), address.rpartition("@")[2]
+
+
+def _mailbox(name: str, address: str) -> str:
+    name = _one_line(name).replace("\\", "\\\\").replace('"', '\\"')
+    return f'"{name}" <{address}>' if name else address
+
+
+def _one_line(text: str) -> str:
+    return _encodable(_BREAKS.sub(" ", text)).strip()
+
+
+def _encodable(text: str) -> str:
+    return text.replace("\0", "\ufffd").encode(errors="replace").decode()

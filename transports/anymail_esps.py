@@ -1,0 +1,138 @@
+"""What differs between Anymail's email service providers (ESPs), and what Anymail leaves to its caller."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from transports.http import Reply
+
+KEY_NAME = "notify_key"  # In a message's metadata.
+
+
+@dataclass(frozen=True)
+class Esp:
+    """Settings and options go by Anymail's names for them."""
+
+    view: str = ""  # Its tracking webhook view, if Anymail has one.
+    password: str = "api_key"  # The setting that the URL's password is.
+    username: str = ""
+    required: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()
+    signing_key: str = ""  # The setting that checks a callback's signature.
+    view_needs_key: bool = False
+    has_metadata: bool = True  # Without it, the message's key travels as a tag.
+    # The headers that make it keep our Message-ID. None: send none. Mailjet refuses a message that has one.
+    keep_id: Mapping[str, str] | None = None
+    # Whether a reply that looks like one message's refusal is about the whole account.
+    is_our_fault: Callable[[Reply], bool] = field(default=lambda reply: False)
+    # Anymail calls soft bounces and blocks "bounced" too, so this reads the ESP's own event. None: it does not say.
+    is_hard_bounce: Callable[[Any], bool | None] = field(default=lambda event: None)
+
+    @property
+    def options(self) -> set[str]:
+        for_callbacks = {"webhook_secret", self.signing_key} - {"", self.password} if self.view else set()
+        return {"api_url", "from", *self.required, *self.optional, *for_callbacks}
+
+
+def at(data: Any, *path: str) -> Any:
+    for name in path:
+        data = data.get(name) if isinstance(data, Mapping) else None
+    return data
+
+
+def _mailgun_hard_bounce(event: Any) -> bool | None:
+    # Its "permanent" failures include blocks (espblock) and messages that it tired of retrying (old).
+    reason = at(event, "event-data", "reason")
+    return None if reason in (None, "generic") else reason in ("bounce", "hardfail", "suppress-bounce")
+
+
+ESPS = {
+    "brevo": Esp(
+        view="BrevoTrackingWebhookView",
+        is_hard_bounce=lambda event: at(event, "event") in ("hard_bounce", "invalid_email"),
+    ),
+    "mailersend": Esp(
+        view="MailerSendTrackingWebhookView",
+        password="api_token",
+        signing_key="signing_secret",
+        view_needs_key=True,
+        has_metadata=False,
+        is_hard_bounce=lambda event: at(event, "data", "type") == "hard_bounced",
+    ),
+    "mailgun": Esp(
+        view="MailgunTrackingWebhookView",
+        optional=("sender_domain",),
+        signing_key="webhook_signing_key",
+        view_needs_key=True,
+        keep_id={},
+        is_our_fault=lambda reply: reply.body.startswith(b"Mailgun Magnificent API"),  # Its 200 for a wrong path.
+        is_hard_bounce=_mailgun_hard_bounce,
+    ),
+    "mailjet": Esp(
+        view="MailjetTrackingWebhookView",
+        username="api_key",
+        password="secret_key",
+        is_hard_bounce=lambda event: at(event, "hard_bounce") is True,
+    ),
+    "mailtrap": Esp(
+        view="MailtrapTrackingWebhookView",
+        password="api_token",
+        optional=("sandbox_id",),
+        signing_key="tracking_secret",
+        is_hard_bounce=lambda event: None if at(event, "event") == "bounce" else False,
+    ),
+    "mandrill": Esp(
+        view="MandrillCombinedWebhookView",
+        signing_key="webhook_key",
+        is_our_fault=lambda reply: at(reply.json(), "name") in ("Invalid_Key", "PaymentRequired"),
+        is_hard_bounce=lambda event: at(event, "event") == "hard_bounce",
+    ),
+    "postal": Esp(
+        view="PostalTrackingWebhookView",
+        required=("api_url",),
+        signing_key="webhook_key",
+        view_needs_key=True,
+        has_metadata=False,
+        is_our_fault=lambda reply: (
+            at(reply.json(), "data", "code")
+            in ("AccessDenied", "InvalidServerAPIKey", "ServerSuspended", "UnauthenticatedFromAddress")
+        ),
+    ),
+    "postmark": Esp(
+        view="PostmarkTrackingWebhookView",
+        password="server_token",
+        optional=("message_stream",),
+        keep_id={"X-PM-KeepID": "true"},
+        # A bad token, an unknown sender, an unconfirmed one, and an account that may not send.
+        is_our_fault=lambda reply: at(reply.json(), "ErrorCode") in (10, 400, 401, 405),
+        is_hard_bounce=lambda event: (
+            (at(event, "Type") or at(event, "SuppressionReason")) in ("HardBounce", "BadEmailAddress")
+        ),
+    ),
+    "resend": Esp(
+        view="ResendTrackingWebhookView",
+        signing_key="signing_secret",
+        is_hard_bounce=lambda event: at(event, "data", "bounce", "type") == "Permanent",
+    ),
+    "scaleway": Esp(password="secret_key", required=("project_id",), optional=("region",)),
+    "sendgrid": Esp(
+        view="SendGridTrackingWebhookView",
+        signing_key="tracking_webhook_verification_key",
+        is_hard_bounce=lambda event: at(event, "event") == at(event, "type") == "bounce",
+    ),
+    "sparkpost": Esp(
+        view="SparkPostTrackingWebhookView",
+        optional=("subaccount",),
+        is_hard_bounce=lambda event: at(event, "msys", "message_event", "bounce_class") in ("10", "30"),
+    ),
+    "unisender_go": Esp(
+        view="UnisenderGoTrackingWebhookView",
+        required=("api_url",),
+        signing_key="api_key",
+        view_needs_key=True,
+        is_hard_bounce=lambda event: (
+            at(event, "delivery_info", "delivery_status")
+            in ("err_user_unknown", "err_user_inactive", "err_mailbox_discarded")
+        ),
+    ),
+}
