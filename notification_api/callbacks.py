@@ -5,7 +5,7 @@ import re
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
-from django.views.decorators.http import require_POST
+from django.views.decorators.http import require_http_methods
 
 from notification_api import receipts
 from notification_api.models import Delivery, Run
@@ -27,11 +27,13 @@ def callback_url(provider: Provider) -> str:
 
 
 @csrf_exempt
-@require_POST
+@require_http_methods(["GET", "HEAD", "POST"])
 def receive(request: HttpRequest, channel: str, scheme: str) -> HttpResponse:
     for provider in providers().get(channel, []):
         if provider.scheme != scheme:
             continue
+        if request.method != "POST":  # Some providers look at the address before they agree to post to it.
+            return HttpResponse(content_type="text/plain")
         try:
             found = open_transport(provider).read_callback(request)
         except ForgedCallback:

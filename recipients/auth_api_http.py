@@ -13,7 +13,7 @@ from typing import Any
 import requests
 import urllib3
 
-from recipients.deadline import DeadlineAdapter
+from outbound.adapter import Adapter
 from recipients.directory import DirectoryError
 from recipients.text import excerpt, type_name
 
@@ -56,7 +56,7 @@ class AuthApiHttp:
         self._timeout = timeout
         self._first_pause = min(MAX_FIRST_PAUSE_SECONDS, retry_base / 10)
         # Not a Session: even told to follow no redirect, it reads a redirect's body without a limit.
-        self._adapter = DeadlineAdapter(pool_maxsize=KEPT_CONNECTIONS)
+        self._adapter = Adapter(pool_maxsize=KEPT_CONNECTIONS)
 
     def call(self, method: str, path: str, query: Query = (), body: object = None) -> dict[str, Any]:
         """The JSON object in a 200 reply. Anything else raises DirectoryError."""

@@ -76,6 +76,7 @@ class ProviderAdmin(RecordAdmin):
     list_display = ["provider", "status", "limits", "problem"]
     list_display_links = None
     actions = None
+    show_full_result_count = True
 
     def get_urls(self) -> list[URLPattern]:
         guarded = self.admin_site.admin_view

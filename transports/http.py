@@ -16,9 +16,9 @@ from urllib.parse import urlsplit
 import requests
 import urllib3
 
+from outbound.adapter import Adapter, NotConnected
 from transports.base import Provider, Result, Verdict
 from transports.details import clean_detail
-from transports.http_adapter import Adapter, NotConnected
 from transports.options import MAX_SECONDS
 
 MAX_REPLY_BYTES = 65536

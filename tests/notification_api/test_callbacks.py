@@ -65,3 +65,8 @@ def test_only_a_refusal_that_is_about_the_recipient_suppresses(twilio):
     make_run(make_contacts(2), plan=make_plan("sms"))
     drain()
     assert list(Suppression.objects.values_list("address", flat=True)) == ["+447700900001"]
+
+
+def test_a_provider_may_look_at_the_address_before_it_posts(twilio, client):
+    answer = client.get("/callbacks/sms/twilio/")
+    assert (answer.status_code, answer.content, client.head("/callbacks/sms/other/").status_code) == (200, b"", 403)

@@ -1,0 +1,1 @@
+"""What all HTTP calls to other services share."""
