@@ -2,6 +2,7 @@
 
 import asyncio
 import multiprocessing
+import selectors
 import socket
 import time
 from dataclasses import dataclass, field
@@ -62,6 +63,11 @@ class Session(asyncio.Protocol):
         return b"250 OK\r\n"
 
 
+def _new_loop(delay: float) -> asyncio.AbstractEventLoop:
+    """epoll rounds a time-out up to a whole millisecond, which would make a 20 ms relay slower than that."""
+    return asyncio.SelectorEventLoop(selectors.SelectSelector() if delay else None)
+
+
 class Sink:
     """For users 1 to `users`, and `timed` more, whose arrival times it keeps."""
 
@@ -71,7 +77,7 @@ class Sink:
         self._pipe, theirs = multiprocessing.Pipe()
         count = Count(bytearray(users + timed + 1), timed_after=users)
         self._process = multiprocessing.get_context("fork").Process(
-            target=lambda: asyncio.run(self._serve(count, delay, theirs)), daemon=True
+            target=lambda: _new_loop(delay).run_until_complete(self._serve(count, delay, theirs)), daemon=True
         )
 
     def __enter__(self) -> Self:

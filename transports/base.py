@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import StrEnum
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from django.http import HttpRequest
 
@@ -46,6 +46,7 @@ class Message:
     tokens: Sequence[str] = ()  # For push, all of the user's devices. `to` is the first.
     ttl_seconds: float | None = None  # How much longer it is worth delivering.
     callback_url: str = ""  # Where this provider's status callbacks are received.
+    packed: Mapping[str, Any] = field(default_factory=dict)  # What `Transport.pack` gave, by provider name.
 
 
 class Verdict(StrEnum):
@@ -105,6 +106,12 @@ class Transport(ABC):
     @abstractmethod
     def send(self, message: Message) -> Result:
         """Send one message. Every network call has a time-out, and every failure is a Result."""
+
+    def pack(self, message: Message) -> Any:
+        """Optional: the part of `send` that needs no network. Workers do it for many messages in a row, which is
+        several times cheaper than between network calls. `send` finds it in `message.packed`, unless it was skipped.
+        """
+        return None
 
     def read_callback(self, request: HttpRequest) -> list[Receipt]:
         """Verify and read a POST to `Message.callback_url`. Raises ForgedCallback or MalformedCallback."""

@@ -35,6 +35,7 @@ class Job:
     address: str = ""
     has_budget: bool = False
     compose: Callable[[], Message] | None = None
+    message: Message | None = None
 
     @property
     def held_for(self) -> float:

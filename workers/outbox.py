@@ -1,11 +1,11 @@
 """The jobs of one channel that have passed the gates, and wait for a free connection."""
 
-import heapq
 import itertools
 import threading
-from collections import Counter
+from collections import deque
 from collections.abc import Sequence
 
+from task_queue.models import Rank
 from workers.jobs import Job
 
 
@@ -13,53 +13,57 @@ class Outbox:
     """Most urgent first. The sender that fell idle last is woken first, so light traffic keeps to one connection."""
 
     def __init__(self) -> None:
-        self._heap: list[tuple[int, int, Job]] = []
-        self._order = itertools.count()
-        self._counts: Counter[int] = Counter()
+        self._queues: list[deque[Job]] = [deque() for _ in Rank]
         self._idle: list[threading.Lock] = []
         self._lock = threading.Lock()
 
     def put(self, jobs: Sequence[Job]) -> None:
         with self._lock:
             for job in jobs:
-                heapq.heappush(self._heap, (job.rank, next(self._order), job))
-                self._counts[job.rank] += 1
+                self._queues[job.rank].append(job)
             for _ in range(min(len(jobs), len(self._idle))):
                 self._idle.pop().release()
 
     def take(self, timeout: float) -> Job | None:
         """The next job; or None, after waiting until there may be one."""
         with self._lock:
-            if self._heap:
-                rank, _, job = heapq.heappop(self._heap)
-                self._counts[rank] -= 1
-                return job
+            for queue in self._queues:
+                if queue:
+                    return queue.popleft()
         self._wait(timeout)
         return None
 
     def peek(self, timeout: float) -> tuple[int, int] | None:
         """The priority of the next job and how many share it; or None, as for `take`."""
-        with self._lock:
-            if self._heap:
-                rank = self._heap[0][0]
-                return rank, self._counts[rank]
+        for rank, queue in enumerate(self._queues):
+            if count := len(queue):
+                return rank, count
         self._wait(timeout)
         return None
+
+    def upcoming(self, count: int) -> list[Job]:
+        with self._lock:
+            return list(itertools.islice(itertools.chain(*self._queues), count))
+
+    def take_all(self, stale_at: float = float("inf")) -> list[Job]:
+        """Or only those that will be stale at that time."""
+        with self._lock:
+            jobs = list(itertools.chain(*self._queues))
+            for queue in self._queues:
+                queue.clear()
+            for job in jobs:
+                if job.fresh_until >= stale_at:
+                    self._queues[job.rank].append(job)
+        return [job for job in jobs if job.fresh_until < stale_at]
 
     def _wait(self, timeout: float) -> None:
         bell = threading.Lock()
         bell.acquire()
         with self._lock:
-            if self._heap:
+            if any(self._queues):
                 return
             self._idle.append(bell)
         if not bell.acquire(timeout=timeout):
             with self._lock:
                 if bell in self._idle:
                     self._idle.remove(bell)
-
-    def take_all(self) -> list[Job]:
-        with self._lock:
-            entries, self._heap = self._heap, []
-            self._counts.clear()
-        return [entry[-1] for entry in entries]

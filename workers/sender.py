@@ -1,5 +1,6 @@
 """One connection to one provider: takes a message, sends it, and waits until its outcome is committed."""
 
+import contextlib
 import logging
 import math
 import threading
@@ -27,6 +28,7 @@ logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.25
 RATE_TICK_SECONDS = 0.05  # While waiting for a slot, look this often whether something more urgent has come.
+AHEAD, AHEAD_SECONDS = 32, 0.003
 IDLE_SECONDS = 30  # Then the connection is closed.
 
 
@@ -122,14 +124,31 @@ class Sender:
         if job.compose is None or not job.lease.is_live or time.monotonic() > job.fresh_until:
             self._recorder.release([job])
             return None
-        # Here and not with its batch: rendering hundreds in a row would keep every other thread from the GIL.
-        message = job.compose()
+        if job.message is None:
+            job.message = job.compose()
+            self._work_ahead([job, *self._lane.outbox.upcoming(AHEAD)])
+        message = job.message
         message.callback_url = self._callback_url
         if job.expires_at < math.inf:
             message.ttl_seconds = max(job.expires_at - time.monotonic(), 0)
         price = self._provider.price * count_segments(message.text) if job.channel == "sms" else self._provider.price
         call = Call(job, message, price, is_reserved=not job.is_repeatable or bool(price and job.has_budget))
         return call if not call.is_reserved or self._reserve(call) else None
+
+    def _work_ahead(self, jobs: list[Job]) -> None:
+        """Render and pack a few in a row, while the processor's caches are warm: it costs a third as much.
+
+        Not a whole batch, which would keep every other thread from the GIL.
+        """
+        deadline = time.monotonic() + AHEAD_SECONDS
+        with contextlib.suppress(Exception):  # It is raised again, and blamed, when that message's turn comes.
+            for job in jobs:
+                if job.message is None and job.compose and time.monotonic() < deadline:
+                    job.message = job.compose()
+            for job in jobs:
+                if job.message and not job.message.packed:
+                    job.message.callback_url = self._callback_url
+                    job.message.packed = {self._provider.name: self._transport.pack(job.message)}
 
     def _reserve(self, call: Call) -> bool:
         job = call.job

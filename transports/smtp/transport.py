@@ -46,15 +46,22 @@ class SmtpTransport(Transport):
         self._plain_mail = f"MAIL FROM:<{sender}>{'' if sender.isascii() else _UTF8_PARAMETERS}"
         self._session: Session | None = None
 
-    def send(self, message: Message) -> Result:
+    def pack(self, message: Message) -> tuple[str, bytes] | Result:
+        """The recipient, and all that follows DATA."""
         try:
             recipient = wire_address(message.to)
         except ValueError as error:
             return self._result(Verdict.REJECTED, f"The address cannot be used: {error}")
         try:
-            content = self._builder.build(message, recipient)
+            return recipient, self._builder.build(message, recipient).replace(b"\n.", b"\n..") + b".\r\n"
         except ValueError as error:
             return self._result(Verdict.REJECTED, f"The message cannot be built: {error}")
+
+    def send(self, message: Message) -> Result:
+        packed = message.packed.get(self.provider.name) or self.pack(message)
+        if isinstance(packed, Result):
+            return packed
+        recipient, content = packed
         try:
             if self._session:
                 # Relays end idle connections and limit the messages on each, so a kept one proves nothing.
@@ -140,7 +147,7 @@ class SmtpTransport(Transport):
 
     def _send_body(self, session: Session, content: bytes) -> Result:
         try:
-            session.wire.write(content.replace(b"\n.", b"\n..") + b".\r\n", self._account.timeout)
+            session.wire.write(content, self._account.timeout)
         except OSError as error:
             return self._cut_short(session, error)
         try:
