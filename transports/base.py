@@ -98,6 +98,7 @@ class Transport(ABC):
     channels: ClassVar[frozenset[str]]
     option_names: ClassVar[frozenset[str]] = frozenset()  # URL options of its own, beside the common ones.
     default_connections: ClassVar[int] = 10
+    yields: ClassVar[bool] = False  # It waits only through `transports.fibers`, so its connections can share a thread.
 
     def __init__(self, provider: Provider) -> None:
         """Check the provider's settings, raising ValueError with the cause. Opens no connection."""

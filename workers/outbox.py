@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Sequence
 
 from task_queue.models import Rank
+from transports.fibers import Bell
 from workers.jobs import Job
 
 
@@ -14,7 +15,7 @@ class Outbox:
 
     def __init__(self) -> None:
         self._queues: list[deque[Job]] = [deque() for _ in Rank]
-        self._idle: list[threading.Lock] = []
+        self._idle: list[Bell] = []
         self._lock = threading.Lock()
 
     def put(self, jobs: Sequence[Job]) -> None:
@@ -22,7 +23,7 @@ class Outbox:
             for job in jobs:
                 self._queues[job.rank].append(job)
             for _ in range(min(len(jobs), len(self._idle))):
-                self._idle.pop().release()
+                self._idle.pop().ring()
 
     def take(self, timeout: float) -> Job | None:
         """The next job; or None, after waiting until there may be one."""
@@ -57,13 +58,12 @@ class Outbox:
         return [job for job in jobs if job.fresh_until < stale_at]
 
     def _wait(self, timeout: float) -> None:
-        bell = threading.Lock()
-        bell.acquire()
+        bell = Bell()
         with self._lock:
             if any(self._queues):
                 return
             self._idle.append(bell)
-        if not bell.acquire(timeout=timeout):
+        if not bell.wait(timeout):
             with self._lock:
                 if bell in self._idle:
                     self._idle.remove(bell)

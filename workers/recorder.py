@@ -2,7 +2,6 @@
 
 import logging
 import queue
-import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from django.db import DatabaseError
 from task_queue import db
 from task_queue.leases import LeaseKeeper
 from task_queue.prepared import Prepared
+from transports.fibers import Bell
 from workers import sql
 from workers.jobs import Job
 from workers.lane import Lane
@@ -31,7 +31,7 @@ class _Request:
     function: Callable[[], Any] | None = None
     result: Any = None
     error: Exception | None = None
-    done: threading.Lock = field(default_factory=threading.Lock)
+    done: Bell = field(default_factory=Bell)
 
 
 class Recorder:
@@ -69,9 +69,8 @@ class Recorder:
             self._lanes[channel].discharge([job for job in jobs if job.channel == channel])
 
     def _wait_for(self, request: _Request) -> None:
-        request.done.acquire()
         self._requests.put(request)
-        request.done.acquire()
+        request.done.wait()
 
     def step(self) -> None:
         try:
@@ -85,7 +84,7 @@ class Recorder:
                     request.result = db.persist(request.function)
                 except Exception as error:
                     request.error = error
-                request.done.release()
+                request.done.ring()
         if recordings := [request for request in requests if request.outcomes]:
             self._commit_together(recordings)
 
@@ -97,7 +96,7 @@ class Recorder:
         finally:
             self.forget(jobs)
             for request in requests:
-                request.done.release()
+                request.done.ring()
         if any(job.in_cascade for job in jobs):
             self._on_nudge()
 

@@ -1,10 +1,12 @@
 """One connection to one provider: takes a message, sends it, and waits until its outcome is committed."""
 
 import contextlib
+import functools
 import logging
 import math
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -13,6 +15,7 @@ from notification_api import inbox
 from notification_api.callbacks import callback_url
 from recipients.suppression import suppress
 from task_queue import db
+from transports import fibers
 from transports.base import Message, Result, Verdict
 from transports.providers import open_transport
 from transports.rate import RateLimit
@@ -48,10 +51,18 @@ class Turnstile:
         self.lock = threading.Lock()
 
 
-def senders_for(lane: Lane, breaker: Breaker, recorder: Recorder, stop: threading.Event) -> list["Sender"]:
+def start_senders(lane: Lane, breaker: Breaker, recorder: Recorder, stop: threading.Event) -> list[threading.Thread]:
+    """A sender for each of the provider's connections. They share one thread where they can."""
     provider = breaker.provider
     turnstile = Turnstile(RateLimit(provider, provider.rate, recorder.call)) if provider.rate else None
-    return [Sender(lane, breaker, number, turnstile, recorder, stop) for number in range(provider.connections)]
+    senders = [Sender(lane, breaker, number, turnstile, recorder, stop) for number in range(provider.connections)]
+    jobs: list[Callable[[], None]] = [sender.run for sender in senders]
+    if senders[0].transport.yields and not turnstile:
+        jobs = [functools.partial(fibers.run, jobs)]
+    threads = [threading.Thread(target=job, name="sender", daemon=True) for job in jobs]
+    for thread in threads:
+        thread.start()
+    return threads
 
 
 class Sender:
@@ -68,14 +79,18 @@ class Sender:
         self._recorder, self._stop = recorder, stop
         self._preferred = lane.breakers[: lane.breakers.index(breaker)]
         provider = self._provider = breaker.provider
-        self._transport = inbox.InboxTransport(provider) if provider is inbox.PROVIDER else open_transport(provider)
+        self.transport = inbox.InboxTransport(provider) if provider is inbox.PROVIDER else open_transport(provider)
         self._callback_url = callback_url(provider)
         self._used_at: float | None = None
+
+    def run(self) -> None:
+        db.keep_running(self.step, self._stop)
+        self.close()
 
     def step(self) -> None:
         if not self._has_turn():
             self.close()
-            self._stop.wait(TICK_SECONDS)
+            fibers.sleep(TICK_SECONDS)
         elif call := (self._next_within_rate(self._turnstile) if self._turnstile else self._next(TICK_SECONDS)):
             self._make(call)
         elif self._used_at is not None and time.monotonic() - self._used_at > IDLE_SECONDS:
@@ -84,7 +99,7 @@ class Sender:
     def close(self) -> None:
         if self._used_at is not None:
             self._used_at = None
-            self._transport.close()
+            self.transport.close()
 
     def _has_turn(self) -> bool:
         return self._breaker.allows(self._number) and all(breaker.is_out for breaker in self._preferred)
@@ -148,7 +163,7 @@ class Sender:
             for job in jobs:
                 if job.message and not job.message.packed:
                     job.message.callback_url = self._callback_url
-                    job.message.packed = {self._provider.name: self._transport.pack(job.message)}
+                    job.message.packed = {self._provider.name: self.transport.pack(job.message)}
 
     def _reserve(self, call: Call) -> bool:
         job = call.job
@@ -195,7 +210,7 @@ class Sender:
 
     def _send(self, message: Message) -> Result:
         try:
-            return self._transport.send(message)
+            return self.transport.send(message)
         except Exception as error:
             logger.exception("The transport of %s failed on delivery %d", self._provider.name, message.delivery_id)
             return Result(Verdict.UNKNOWN, f"The transport raised {type(error).__name__}; see the worker's log.")

@@ -21,7 +21,7 @@ from workers.dispatcher import Dispatcher
 from workers.lane import Lane
 from workers.preparer import Preparer
 from workers.recorder import Recorder
-from workers.sender import senders_for
+from workers.sender import start_senders
 
 logger = logging.getLogger(__name__)
 
@@ -47,12 +47,6 @@ class Worker:
         self._preparer = Preparer(self._recorder)
         self._dispatcher = Dispatcher(self._lanes, self._leases, self._preparer, self._recorder, self._dispatch)
         self._tasks = TaskRunner(self._stopping)
-        self._senders = [
-            sender
-            for lane in self._lanes.values()
-            for breaker in lane.breakers
-            for sender in senders_for(lane, breaker, self._recorder, self._stopping)
-        ]
 
     def run(self, should_stop: Callable[[], bool], drain: bool = False) -> None:
         """Work until `should_stop` says so or, with `drain`, until nothing is due or in flight."""
@@ -73,7 +67,12 @@ class Worker:
             db.start_thread("housekeeper", self._keep_house, self._stopping),
             db.start_thread("cascades", self._advance_cascades, self._stopping),
         ]
-        self._sender_threads = [db.start_thread("sender", sender.step, self._stopping) for sender in self._senders]
+        self._sender_threads = [
+            thread
+            for lane in self._lanes.values()
+            for breaker in lane.breakers
+            for thread in start_senders(lane, breaker, self._recorder, self._stopping)
+        ]
         self._preparer_threads = [
             db.start_thread("preparer", functools.partial(self._preparer.step, rank), self._stopping)
             for rank in PREPARER_RANKS
@@ -157,8 +156,6 @@ class Worker:
             self._recorder.release(lane.outbox.take_all())
         for thread in self._sender_threads:
             thread.join()
-        for sender in self._senders:
-            sender.close()
         _join_within(1, self._preparer_threads)
         _join_within(TASK_GRACE_SECONDS, self._task_threads)
         try:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from django.conf import settings
 
+from transports import fibers
 from transports.addresses import wire_address
 from transports.base import DeadEnd, Message, Provider, Result, Transport, Verdict
 from transports.details import clean_detail
@@ -33,6 +34,7 @@ class _NotStarted(Exception):
 class SmtpTransport(Transport):
     channels = frozenset({"email"})
     option_names = frozenset({"ca_file", "data_timeout", "from", "helo"})
+    yields = True
 
     def __init__(self, provider: Provider) -> None:
         super().__init__(provider)
@@ -87,7 +89,7 @@ class SmtpTransport(Transport):
             session.wire.close()
 
     def _connect(self) -> Session:
-        self._session = Session(self._account)
+        self._session = fibers.blocking(lambda: Session(self._account))
         if not self._builder.sender.isascii() and "SMTPUTF8" not in self._session.extensions:
             raise Unavailable("The sender's address is not ASCII, and the server does not offer SMTPUTF8")
         return self._session

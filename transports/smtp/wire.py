@@ -8,6 +8,8 @@ from contextlib import suppress
 from time import monotonic
 from typing import NamedTuple
 
+from transports import fibers
+
 MAX_REPLY_BYTES = 65536
 
 _REPLY_LINE = re.compile(rb"([2-5][0-9][0-9])(?:([ -])(.*))?\r*", re.DOTALL)
@@ -40,7 +42,6 @@ class Wire:
         # Python's own socket time-outs would cost an ioctl and a poll for each call.
         connected.setblocking(False)
         self._socket = connected
-        self._poll = select.poll()
         self._buffer = b""
         self._answer_begun = False
         self._is_tcp = connected.family in (socket.AF_INET, socket.AF_INET6)
@@ -133,7 +134,6 @@ class Wire:
                 return data
 
     def _wait(self, event: int, deadline: float) -> None:
-        self._poll.register(self._socket, event)
         left = deadline - monotonic()
-        if left <= 0 or not self._poll.poll(left * 1000):
+        if left <= 0 or not fibers.wait_for_socket(self._socket.fileno(), event, left):
             raise TimeoutError("timed out")

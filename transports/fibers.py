@@ -1,0 +1,143 @@
+"""Runs many plain, blocking-style functions on one thread, each as a greenlet that yields where it would wait.
+
+A thread for each SMTP connection costs about ten context switches and as many hand-overs of the GIL per message, which
+was half of a worker's time. Every wait here also works on an ordinary thread, so callers need not know which they are on.
+"""
+
+import math
+import select
+import socket
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from time import monotonic
+from typing import TypeVar
+
+from greenlet import getcurrent, greenlet
+
+T = TypeVar("T")
+
+
+class _Fiber(greenlet):
+    loop: "_Loop"
+    awaited: object = None
+    deadline = math.inf
+
+    def suspend(self, awaited: object, timeout: float) -> bool:
+        """False if the time ran out first."""
+        self.awaited, self.deadline = awaited, monotonic() + timeout
+        self.loop.earliest = min(self.loop.earliest, self.deadline)
+        return self.loop.home.switch()
+
+    def resume(self, in_time: bool) -> None:
+        self.awaited, self.deadline = None, math.inf
+        self.switch(in_time)
+
+
+class Bell:
+    """Rung once, from any thread, for the thread or fiber that made it."""
+
+    __slots__ = ("_fiber", "_lock")
+
+    def __init__(self) -> None:
+        current = getcurrent()
+        self._fiber = current if isinstance(current, _Fiber) else None
+        self._lock = threading.Lock()
+        self._lock.acquire()
+
+    def ring(self) -> None:
+        self._lock.release()
+        if self._fiber is not None:
+            self._fiber.loop.call(self._fiber, self)
+
+    def wait(self, timeout: float = math.inf) -> bool:
+        if self._fiber is None:
+            return self._lock.acquire(timeout=-1 if timeout == math.inf else timeout)
+        return not self._lock.locked() or self._fiber.suspend(self, timeout)
+
+
+def sleep(seconds: float) -> None:
+    Bell().wait(seconds)
+
+
+def wait_for_socket(descriptor: int, event: int, timeout: float) -> bool:
+    fiber = getcurrent()
+    if not isinstance(fiber, _Fiber):
+        poll = select.poll()
+        poll.register(descriptor, event)
+        return bool(poll.poll(timeout * 1000))
+    loop = fiber.loop
+    loop.poll.register(descriptor, event)
+    loop.by_descriptor[descriptor] = fiber
+    try:
+        return fiber.suspend(descriptor, timeout)
+    finally:
+        loop.poll.unregister(descriptor)
+        del loop.by_descriptor[descriptor]
+
+
+def blocking(function: Callable[[], T]) -> T:
+    """For a call that cannot yield, such as a name look-up: the other fibers go on meanwhile."""
+    if not isinstance(getcurrent(), _Fiber):
+        return function()
+    bell, pool = Bell(), ThreadPoolExecutor(1)
+    future = pool.submit(function)
+    future.add_done_callback(lambda _: bell.ring())
+    pool.shutdown(wait=False)
+    bell.wait()
+    return future.result()
+
+
+def run(functions: Iterable[Callable[[], None]]) -> None:
+    """Returns when they all have."""
+    _Loop().run(functions)
+
+
+class _Loop:
+    def __init__(self) -> None:
+        self.home = getcurrent()
+        self.poll = select.poll()
+        self.by_descriptor: dict[int, _Fiber] = {}
+        self.earliest = math.inf  # No fiber's deadline is before this.
+        self._called: deque[tuple[_Fiber, Bell]] = deque()
+        self._is_asleep = False
+        self._alarm, self._alarm_button = socket.socketpair()
+        self.poll.register(self._alarm, select.POLLIN)
+
+    def call(self, fiber: _Fiber, bell: Bell) -> None:
+        self._called.append((fiber, bell))
+        if self._is_asleep:
+            self._is_asleep = False
+            with suppress(OSError):  # The loop has just ended.
+                self._alarm_button.send(b"!")
+
+    def run(self, functions: Iterable[Callable[[], None]]) -> None:
+        fibers = [_Fiber(function) for function in functions]
+        with self._alarm, self._alarm_button:
+            for fiber in fibers:
+                fiber.loop = self
+                fiber.switch()
+            while any(fibers):  # A greenlet is true while it lives.
+                self._turn(fibers)
+
+    def _turn(self, fibers: list[_Fiber]) -> None:
+        self._is_asleep = True  # Before looking at the calls, so that none is missed.
+        timeout = 0 if self._called else min(max(self.earliest - monotonic(), 0), 1)
+        ready = self.poll.poll(timeout * 1000)
+        polled_at, self._is_asleep = monotonic(), False
+        for descriptor, _ in ready:
+            if fiber := self.by_descriptor.get(descriptor):
+                fiber.resume(True)
+            elif descriptor == self._alarm.fileno():
+                self._alarm.recv(4096)
+        for _ in range(len(self._called)):
+            fiber, bell = self._called.popleft()
+            if fiber.awaited is bell:
+                fiber.resume(True)
+        if self.earliest <= polled_at:
+            for fiber in fibers:
+                if fiber.deadline <= polled_at:
+                    fiber.resume(False)
+            self.earliest = min(fiber.deadline for fiber in fibers)
