@@ -6,8 +6,8 @@ from benchmarks.figures import Figure, ratios
 from benchmarks.rig import Rig
 from benchmarks.sending import through_notify, through_post_office
 
-CONNECTIONS = 25
-PEER_THREADS = 2
+CONNECTIONS = 50
+PEER_THREADS = 5  # Its default. From 1 to 10, its rate is the same.
 
 
 def measure(rig: Rig) -> Iterator[Figure]:
@@ -18,6 +18,9 @@ def measure(rig: Rig) -> Iterator[Figure]:
             theirs.append(through_post_office(rig, users, PEER_THREADS))
     rates = [sent.per_second for sent in ours]
     yield Figure("Notify", rates, "/s")
-    yield Figure("django-post-office", theirs, "/s")
-    yield Figure("Notify against django-post-office", ratios(rates, theirs), "x", at_least=4)
+    whole, sending = [both[0] for both in theirs], [both[1] for both in theirs]
+    yield Figure("django-post-office", whole, "/s")
+    yield Figure("django-post-office, not counting the filling of its queue", sending, "/s")
+    yield Figure("Notify against django-post-office", ratios(rates, whole), "x", at_least=4)
+    yield Figure("Notify against its sending alone", ratios(rates, sending), "x", at_least=4)
     yield Figure("The sink's own ceiling", [sent.sink_ceiling for sent in ours], "/s")

@@ -15,7 +15,7 @@ def measure(rig: Rig) -> Iterator[Figure]:
     for _ in rig.rounds:
         ours.append(through_notify(rig, users, CONNECTIONS // PROCESSES, DELAY).per_second)
         if rig.peers:
-            theirs.append(through_post_office(rig, users, CONNECTIONS // PROCESSES, DELAY))
+            theirs.append(through_post_office(rig, users, CONNECTIONS // PROCESSES, DELAY)[0])
     yield Figure("Notify", ours, "/s")
     yield Figure("django-post-office", theirs, "/s")
     shares = [100 * rate * DELAY / CONNECTIONS for rate in ours]

@@ -13,7 +13,7 @@ from typing import Any
 import requests
 import urllib3
 
-from outbound.adapter import Adapter
+from outbound.adapter import Adapter, NotConnected
 from recipients.directory import DirectoryError
 from recipients.text import excerpt, type_name
 
@@ -119,7 +119,7 @@ class AuthApiHttp:
     def _network_error(self, route: str, error: BaseException) -> DirectoryError:
         # requests and urllib3 wrap the cause several times, in words that name only their own objects.
         while cause := error.__cause__ or error.__context__:
-            if isinstance(error, OSError) and not isinstance(error, requests.RequestException):
+            if isinstance(error, OSError) and not isinstance(error, requests.RequestException | NotConnected):
                 break
             error = cause
         if isinstance(error, TimeoutError | urllib3.exceptions.ReadTimeoutError):

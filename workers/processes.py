@@ -55,7 +55,7 @@ def run_workers(count: int, drain: bool) -> None:
 
 def _tune_process() -> None:
     gc.freeze()  # Or each full collection walks all of Django while every thread waits.
-    # On Linux, keeps a waking thread from pushing aside the one that holds the GIL: about 5% more messages a second.
+    # On Linux, keeps a waking thread from pushing aside the one that holds the GIL.
     with suppress(AttributeError, OSError):
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 

@@ -31,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.25
 RATE_TICK_SECONDS = 0.05  # While waiting for a slot, look this often whether something more urgent has come.
-AHEAD, AHEAD_SECONDS = 32, 0.003
+AHEAD, AHEAD_SECONDS = 16, 0.002
 IDLE_SECONDS = 30  # Then the connection is closed.
 
 
@@ -151,9 +151,9 @@ class Sender:
         return call if not call.is_reserved or self._reserve(call) else None
 
     def _work_ahead(self, jobs: list[Job]) -> None:
-        """Render and pack a few in a row, while the processor's caches are warm: it costs a third as much.
+        """Render and pack a few in a row, while the processor's caches are warm.
 
-        Not a whole batch, which would keep every other thread from the GIL.
+        Not a whole batch, which would stall the other connections.
         """
         deadline = time.monotonic() + AHEAD_SECONDS
         with contextlib.suppress(Exception):  # It is raised again, and blamed, when that message's turn comes.

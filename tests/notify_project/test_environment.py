@@ -172,7 +172,8 @@ def test_the_demo_ignores_all_that_is_real(load, tmp_path):
 
     assert settings.DEMO
     assert settings.DATABASES["default"]["CLUSTER"] == settings.NOTIFY_HOME / "demo" / "postgres"
-    assert not any([settings.AUTH_API_URL, *settings.PROVIDER_URLS.values()])
+    assert not settings.AUTH_API_URL
+    assert all(url.startswith("capture://") for url in settings.PROVIDER_URLS.values())
     assert settings.PUBLIC_URL == "http://127.0.0.1:8000"
     assert settings.SECRET_KEY != "real"
 
