@@ -45,8 +45,18 @@ class Move:
     is_over: bool = False  # No step will start. The plan ends when its deliveries have.
 
 
-def decide(plan: Steps, step: int, deliveries: Sequence[Seen], paid: Collection[str], now: datetime) -> Move:
-    """`step` counts from 1. `paid` names the channels that cost money."""
+@dataclass(frozen=True)
+class Rules:
+    """What a run's cascades share."""
+
+    plan: Steps
+    paid_channels: Collection[str]
+    expires_at: datetime | None
+
+
+def decide(rules: Rules, step: int, deliveries: Sequence[Seen], now: datetime) -> Move:
+    """`step` counts from 1."""
+    plan = rules.plan
     if met := [seen.step for seen in deliveries if seen.meets(_goal(plan, seen.step))]:
         # Channels of one step go out together: only a receipt makes one of them needless.
         together = min(met) if _goal(plan, min(met)) == "sent" else None
@@ -58,7 +68,7 @@ def decide(plan: Steps, step: int, deliveries: Sequence[Seen], paid: Collection[
 
     current = [seen for seen in deliveries if seen.step == step]
     wait = plan.steps[step - 1].wait_seconds
-    pays_later = any(channel in paid for later in plan.steps[step:] for channel in later.channels)
+    pays_later = any(channel in rules.paid_channels for later in plan.steps[step:] for channel in later.channels)
     may_leave_our_faults = plan.advance_on_outage or not pays_later
     deadlines = []
     for seen in current:
@@ -76,6 +86,7 @@ def decide(plan: Steps, step: int, deliveries: Sequence[Seen], paid: Collection[
     ):
         return Move(is_over=True)
     deadline = max(deadlines, default=now)
+    deadline = min(deadline, rules.expires_at or deadline)
     return Move(look_again_at=deadline) if deadline > now else Move(next_step=True)
 
 

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from mailings.plans import Steps
 from notification_api import costs, sql
-from notification_api.cascade_rules import Move, Seen, decide, user_outcome
+from notification_api.cascade_rules import Move, Rules, Seen, decide, user_outcome
 from notification_api.models import Nudge, Run
 from notification_api.tally import Changes
 from task_queue import clock, db, wakeup
@@ -37,6 +37,11 @@ def advance_nudged() -> int:
     return len(nudges)
 
 
+def advance_now(run_pk: int, user_id: str) -> None:
+    with db.watched_transaction():
+        advance(lock([(run_pk, user_id)]))
+
+
 def lock(users: Collection[tuple[int, str]]) -> list[LockedCascade]:
     """The cascades of these pairs of run and user id, locked to the end of the caller's transaction."""
     params = {"runs": [run_pk for run_pk, _ in users], "user_ids": [user_id for _, user_id in users]}
@@ -45,14 +50,19 @@ def lock(users: Collection[tuple[int, str]]) -> list[LockedCascade]:
 
 def advance(cascades: list[LockedCascade]) -> None:
     _load_deliveries(cascades)
-    runs = Run.objects.only("plan", "rank", "unit_prices").in_bulk({cascade.run_pk for cascade in cascades})
-    plans = {pk: (Steps.from_json(run.plan), costs.paid_channels(run)) for pk, run in runs.items()}
+    runs = Run.objects.only("plan", "rank", "unit_prices", "started_at", "ttl_seconds").in_bulk(
+        {cascade.run_pk for cascade in cascades}
+    )
+    rules = {pk: Rules(Steps.from_json(run.plan), costs.paid_channels(run), run.expires_at) for pk, run in runs.items()}
     now, changes = clock.now(), Changes()
     moves = []
     for cascade in cascades:
-        plan, paid = plans[cascade.run_pk]
         # One that has ended stays ended: a late receipt can only change how its user is counted.
-        move = Move(is_over=True) if cascade.outcome else decide(plan, cascade.step, cascade.deliveries, paid, now)
+        move = (
+            Move(is_over=True)
+            if cascade.outcome
+            else decide(rules[cascade.run_pk], cascade.step, cascade.deliveries, now)
+        )
         moves.append((cascade, move))
     _cancel_needless(moves, changes)
 
@@ -60,7 +70,7 @@ def advance(cascades: list[LockedCascade]) -> None:
     for cascade, move in moves:
         run = runs[cascade.run_pk]
         if move.next_step:
-            starts += _start_next_step(cascade, plans[run.pk][0], run.rank, changes)
+            starts += _start_next_step(cascade, rules[run.pk].plan, run.rank, changes)
         elif move.look_again_at and move.look_again_at != cascade.look_again_at:
             cascade.look_again_at = move.look_again_at
             nudges.append(Nudge(run=run, user_id=cascade.user_id, rank=run.rank, due_at=move.look_again_at))

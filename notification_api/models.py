@@ -1,6 +1,7 @@
 """Runs, their chunks and deliveries, the tally of their outcomes, and API tokens."""
 
 import uuid
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.contrib.postgres.fields import ArrayField
@@ -81,6 +82,10 @@ class Run(models.Model):
 
     def __str__(self) -> str:
         return self.title
+
+    @property
+    def expires_at(self) -> datetime | None:
+        return self.started_at + timedelta(seconds=self.ttl_seconds) if self.started_at and self.ttl_seconds else None
 
 
 class Budget(models.Model):

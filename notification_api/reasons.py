@@ -20,6 +20,7 @@ REASONS = {
     "render_error": "The template could not be filled in for this user",
     "retries_exhausted": "The provider put it off too many times",
     "send_window": "It is outside the send window in the user's time zone",
+    "sender_rejected": "The provider refused it over our own policy, quota, settings or content",
     "suppressed": "The address is suppressed",
     "undelivered": "The provider took the message, but could not deliver it",
     "unknown_user": "The directory does not know this user",

@@ -53,26 +53,33 @@ ANY_RUN_TO_FINISH = f"""
 EXISTS (SELECT FROM notification_api_run run WHERE status = 'in_progress' AND finished_at IS NULL AND {_COMPLETE})
 """
 
+
+def _of_user(user_id: str, run: str) -> str:
+    """As a range, which only the unique index serves. Given `run_id =`, the planner may read the whole of a new run."""
+    return f"(user_id, run_id) >= ({user_id}, {run}) AND (user_id, run_id) <= ({user_id}, {run})"
+
+
 _AFRESH = """state = 'waiting', reason = '', detail = '', attempts = 0, rescues = 0, crashes = 0, unknown_sends = 0,
     held_since = NULL, parked = false, due_at = queue_now(), sent_at = NULL, finished_at = NULL"""
 
 # A cascade goes back to its first failed step, so that a retry does not pay for what a free step could do.
-RETRY_FAILED = f"""
+RETRY_FAILED = f"""{BY_INDEX}
 WITH cascades AS (
     UPDATE notification_api_cascade c SET outcome = '', look_again_at = NULL, template_version_id = %(version)s,
         step = (SELECT min(step) FROM notification_api_delivery
-            WHERE user_id = c.user_id AND run_id = c.run_id AND state = 'failed')
-    WHERE run_id = %(run)s AND outcome = 'failed' RETURNING user_id, step),
+            WHERE {_of_user("c.user_id", "c.run_id")} AND state = 'failed')
+    WHERE run_id = %(run)s AND outcome = 'failed' RETURNING run_id, user_id, step),
 failed AS (
     SELECT id, reason, channel, in_cascade FROM notification_api_delivery
     WHERE run_id = %(run)s AND state = 'failed' AND NOT in_cascade FOR UPDATE),
 failed_in_cascades AS (
-    SELECT id, reason, channel, in_cascade FROM notification_api_delivery d JOIN cascades USING (user_id, step)
-    WHERE run_id = %(run)s AND state = 'failed' FOR UPDATE OF d),
+    SELECT d.* FROM cascades c, LATERAL (
+        SELECT id, reason, channel, in_cascade FROM notification_api_delivery
+        WHERE {_of_user("c.user_id", "c.run_id")} AND step = c.step AND state = 'failed' FOR UPDATE) AS d),
 again AS (TABLE failed UNION ALL TABLE failed_in_cascades),
 reopened AS (
     UPDATE notification_api_delivery d SET {_AFRESH}, template_version_id = %(version)s
-    FROM again WHERE d.id = again.id),
+    WHERE id = ANY(ARRAY(SELECT id FROM again))),
 taken_back AS (
     INSERT INTO notification_api_tally (run_id, outcome, reason, channel, recipients, deliveries)
     SELECT %(run)s, 'failed', reason, channel, -count(*) FILTER (WHERE NOT in_cascade), -count(*)
@@ -101,8 +108,9 @@ FROM {_USERS} JOIN notification_api_cascade c USING (run_id, user_id) ORDER BY c
 """
 
 CASCADE_DELIVERIES = f"""
-SELECT run_id, user_id, id, step, channel, state, reason, receipt, created_at, sent_at
-FROM {_USERS} JOIN notification_api_delivery USING (run_id, user_id)
+SELECT d.* FROM {_USERS}, LATERAL (
+    SELECT run_id, user_id, id, step, channel, state, reason, receipt, created_at, sent_at
+    FROM notification_api_delivery WHERE {_of_user("wanted.user_id", "wanted.run_id")} OFFSET 0) AS d
 """
 
 MOVE_CASCADES = """

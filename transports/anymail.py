@@ -111,7 +111,7 @@ class AnymailTransport(Transport):
         if status == "invalid" and recipient.isascii():
             return Result(Verdict.REJECTED, result.detail, dead_ends=[(address, DeadEnd.HARD_BOUNCE)])
         if not reply.ok or status in ("invalid", "rejected", "failed") or reply.json().get("status") == "error":
-            return Result(Verdict.REJECTED, result.detail)
+            return Result(Verdict.REJECTED, result.detail, blames_us=status not in ("invalid", "rejected"))
         if status in ("queued", "sent"):
             return Result(Verdict.ACCEPTED)
         return Result(Verdict.UNKNOWN, clean_detail(f"The reply does not say what became of it. {result.detail}"))

@@ -72,6 +72,7 @@ class Result:
     detail: str = ""  # The provider's own words, shown to staff. Never a secret.
     retry_after: float = 0.0  # The least number of seconds that the provider asked us to wait.
     dead_ends: Sequence[tuple[str, DeadEnd]] = ()  # Addresses or push tokens to suppress, whatever the verdict.
+    blames_us: bool = False  # A rejection over our policy, quota, settings or content, which may strike everyone.
 
 
 @dataclass(frozen=True)

@@ -83,14 +83,14 @@ class FcmTransport(Transport):
         if code == "UNREGISTERED" or (code == "INVALID_ARGUMENT" and names_device):
             return Result(Verdict.REJECTED, result.detail, dead_ends=[(device, DeadEnd.DEAD_TOKEN)])
         if code == "SENDER_ID_MISMATCH":  # With the wrong project, every token gets this; so none is retired.
-            return Result(Verdict.REJECTED, result.detail)
+            return Result(Verdict.REJECTED, result.detail, blames_us=True)
         if code in ("THIRD_PARTY_AUTH_ERROR", "APNS_AUTH_ERROR") or reply.status == 404:
             return replace(result, verdict=Verdict.RETRY)
         if reply.status == 429:
             # One device has a limit too, and must not hold up the others.
             verdict = Verdict.RETRY if "device" in words.lower() else Verdict.BROKEN
             return Result(verdict, result.detail, reply.retry_after or QUOTA_WAIT_SECONDS)
-        return result
+        return replace(result, blames_us=result.verdict is Verdict.REJECTED)
 
 
 def _combined(results: list[Result], devices: int) -> Result:

@@ -1,7 +1,7 @@
 """Runs many plain, blocking-style functions on one thread, each as a greenlet that yields where it would wait.
 
-A thread for each SMTP connection costs about ten context switches and as many hand-overs of the GIL per message, which
-was half of a worker's time. Every wait here also works on an ordinary thread, so callers need not know which they are on.
+A thread for each SMTP connection costs about ten context switches per message, against one here. Every wait in this
+module also works on an ordinary thread, so callers need not know which they are on.
 """
 
 import math

@@ -106,7 +106,9 @@ class HttpClient:
         words = words or reply.body.decode(errors="replace").strip()
         detail = clean_detail(f"HTTP {reply.status}: {words}" if words else f"HTTP {reply.status}", self._secrets)
         verdict = status_verdict(reply.status, self._provider.channel)
-        return Result(verdict, detail, reply.retry_after if verdict in (Verdict.BROKEN, Verdict.RETRY) else 0.0)
+        retry_after = reply.retry_after if verdict in (Verdict.BROKEN, Verdict.RETRY) else 0.0
+        # The bill, the path, the method, the size and the format are all our own.
+        return Result(verdict, detail, retry_after, blames_us=reply.status in (402, 404, 405, 406, 413, 415))
 
     def close(self) -> None:
         self._adapter.close()

@@ -9,9 +9,7 @@ from typing import Any
 from task_queue import db
 from transports.base import Provider
 
-BLOCK_SECONDS = (
-    0.05  # A process takes this much of the rate at a time, and a slot that it has not used by then is lost.
-)
+BLOCK_SECONDS = 0.05  # A process takes this much of the rate at a time. A slot that it leaves unused is soon lost.
 LEAD_SECONDS = 0.02  # A block is granted this much ahead, so that blocks follow without a gap.
 
 # Whoever is refused, or has more to send, notes its priority; less urgent workers stand back until it has had its turn.
@@ -42,7 +40,7 @@ class RateLimit:
     def seconds_until_slot(self, rank: int, waiting: int) -> float:
         """Zero when a message may go now. `waiting` messages of priority `rank` are ready."""
         now = time.monotonic()
-        while self._slots and self._slots[0] < now - BLOCK_SECONDS:
+        while self._slots and self._slots[0] < now - max(BLOCK_SECONDS, self._interval / 2):
             self._slots.popleft()
         if not self._slots and (now >= self._ask_again_at or rank < self._asked_rank):
             self._ask(rank, waiting)

@@ -78,4 +78,6 @@ class TwilioTransport(Transport):
         if code in DEAD_ENDS:
             return Result(Verdict.REJECTED, result.detail, dead_ends=[(to, DEAD_ENDS[code])])
         # Every message goes to one URL, so a 404 is about the account.
-        return replace(result, verdict=Verdict.BROKEN) if code in _ACCOUNT_ERRORS or reply.status == 404 else result
+        if code in _ACCOUNT_ERRORS or reply.status == 404:
+            return replace(result, verdict=Verdict.BROKEN)
+        return replace(result, blames_us=True)

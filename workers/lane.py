@@ -3,6 +3,7 @@
 import random
 import threading
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 
 from task_queue.leases import SUSPECT_AFTER
 from task_queue.models import Rank
@@ -25,6 +26,7 @@ class Lane:
         self.on_room = on_room
         self._connections = max((provider.connections for provider in providers), default=1)
         self._seconds_per_job = 0.1
+        self._share_sent = 1.0
         self._active = [0] * len(Rank)
         self._suspects: list[Job] = []
         self._alone: Job | None = None
@@ -40,11 +42,21 @@ class Lane:
         ahead = AHEAD_SECONDS * self._connections / max(self._seconds_per_job, 1e-6)
         window = max(2 * self._connections, min(int(ahead), MAX_WINDOW))
         rate = next((breaker.provider.rate for breaker in self.breakers if not breaker.is_out), None)
-        return min(window, 2 + int(2 * rate * (AHEAD_SECONDS + self._seconds_per_job))) if rate else window
+        if not rate:
+            return window
+        within_rate = 2 + 2 * rate * (AHEAD_SECONDS + self._seconds_per_job)
+        return min(window, int(within_rate / max(self._share_sent, 0.001)))
+
+    @property
+    def lowest_price(self) -> Decimal | None:
+        """None if the channel has no provider."""
+        return min((breaker.provider.price for breaker in self.breakers), default=None)
 
     def note_pace(self, seconds: float, jobs: int = 1) -> None:
         """Feed the moving average of how long a job keeps a connection. One that is not sent takes no time."""
-        self._seconds_per_job = seconds + (self._seconds_per_job - seconds) * 0.95**jobs
+        kept, sent = 0.95**jobs, float(seconds > 0)
+        self._seconds_per_job = seconds + (self._seconds_per_job - seconds) * kept
+        self._share_sent = sent + (self._share_sent - sent) * kept
 
     def room(self, rank: int) -> int:
         """How many to claim at this priority. Less urgent work takes none of its room."""

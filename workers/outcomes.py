@@ -38,7 +38,7 @@ def of_send(job: Job, provider: str, result: Result, price: Decimal) -> Outcome:
     unknown = result.verdict is Verdict.UNKNOWN
     job.unknown_sends += unknown
     if result.verdict is Verdict.REJECTED:
-        outcome.state, outcome.reason = "failed", "rejected"
+        outcome.state, outcome.reason = "failed", "sender_rejected" if result.blames_us else "rejected"
     elif job.attempts >= RETRY.attempts or job.unknown_sends >= (MAX_UNKNOWN_SENDS if job.is_repeatable else 1):
         outcome.state, outcome.reason = "failed", "outcome_unknown" if job.unknown_sends else "retries_exhausted"
     else:

@@ -56,7 +56,7 @@ class Preparer:
 
     def _prepare(self, lane: Lane, jobs: Sequence[Job]) -> tuple[list[Job], list[Outcome]]:
         screening = Screening(lane.channel, self._terms)
-        screening.run(jobs, has_provider=bool(lane.breakers), profiles=self._profiles)
+        screening.run(jobs, lane.lowest_price, self._profiles)
         for job, case in screening.passed.items():
             job.compose = self._composer.composing(job.lease.id, job.version_pk, case)
         return list(screening.passed), screening.stopped

@@ -3,10 +3,13 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 
 from django.conf import settings
+from django.db.models import F
 
 from notification_api import sql
+from notification_api.models import Budget
 from recipients import consent, suppression
 from recipients.directory import DirectoryError, InvalidProfile
 from task_queue import clock, db
@@ -30,13 +33,15 @@ class Screening:
         self._started = time.monotonic()  # First, so that deadlines worked out from it are never late.
         self._now = clock.now()
 
-    def run(self, jobs: Sequence[Job], has_provider: bool, profiles: ProfileSource) -> None:
-        jobs = [job for job in jobs if self._is_wanted(job, has_provider)]
+    def run(self, jobs: Sequence[Job], lowest_price: Decimal | None, profiles: ProfileSource) -> None:
+        jobs = [job for job in jobs if self._is_wanted(job, has_provider=lowest_price is not None)]
         if jobs:
             self._open_cases(jobs, profiles)
         if self.passed:
             self._look_up_wishes()
             self._ask_gates()
+        if lowest_price:
+            self._skip_unaffordable(lowest_price)
         if settings.PROMO_DAILY_CAP:
             self._apply_cap()  # Last, since it counts what it lets through.
 
@@ -99,6 +104,13 @@ class Screening:
             good_for = (case.good_until - self._now).total_seconds() if case.good_until else STALE_SECONDS
             job.fresh_until = min(self._started + min(good_for, STALE_SECONDS), job.expires_at)
             job.has_budget = case.terms.has_budget
+
+    def _skip_unaffordable(self, price: Decimal) -> None:
+        """In bulk, once a budget is spent. What holds the limit is each sender's own payment."""
+        runs = {job.run_pk for job in self.passed if job.has_budget}
+        spent = set(Budget.objects.filter(run__in=runs, amount__lt=F("spent") + price).values_list("run", flat=True))
+        for job in [job for job in self.passed if job.run_pk in spent]:
+            self._stop(job, Objection("skipped", "budget_exceeded"))
 
     def _apply_cap(self) -> None:
         by_run: dict[int, dict[Job, Case]] = defaultdict(dict)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from mailings.rendering import TemplateError
-from notification_api import inbox
+from notification_api import cascades, inbox
 from notification_api.callbacks import callback_url
 from recipients.suppression import suppress
 from task_queue import db
@@ -113,6 +113,7 @@ class Sender:
             if head is None:
                 return None
             if wait := turnstile.limit.seconds_until_slot(*head):
+                self._recorder.release(self._lane.outbox.take_all(stale_at=time.monotonic()))
                 self._stop.wait(min(wait, RATE_TICK_SECONDS))
                 return None
             if call := self._next(0):
@@ -183,6 +184,8 @@ class Sender:
 
     def _refund(self, job: Job) -> None:
         self._recorder.call(lambda: db.execute(sql.REFUND, **_row_of(job)))
+        if job.in_cascade:  # A receipt that came during the call could not cancel this. Now it can.
+            self._recorder.call(lambda: cascades.advance_now(job.run_pk, job.user_id))
 
     def _make(self, call: Call) -> None:
         job, started = call.job, time.monotonic()

@@ -1,7 +1,7 @@
 """What a worker needs to know of a run. None of it changes once the run has started."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -31,6 +31,6 @@ def load_terms(run_pk: int) -> RunTerms:
         is_promo=run.is_promo,
         window=SendWindow.from_json(run.send_window) if run.send_window else default_window,
         zone=zone_named(run.time_zone) or ZoneInfo(settings.TIME_ZONE),
-        expires_at=run.started_at + timedelta(seconds=run.ttl_seconds) if run.started_at and run.ttl_seconds else None,
+        expires_at=run.expires_at,
         has_budget=hasattr(run, "budget"),
     )

@@ -75,7 +75,7 @@ def test_nobody_is_lost_and_repeats_are_bounded(cluster, tmp_path):
     faults = rng.sample(busy, len(busy)) + IDLE_FAULTS
     allowed_repeats = 0
     with Relay() as relay, Gateway() as gateway, FakeAuthApi(users, page_size=max(WAVE // 3, 1)) as auth:
-        relay.on_rcpt = lambda address: "550 5.7.1 Refused by policy" if address.startswith("refused") else None
+        relay.on_rcpt = lambda address: "552 5.2.2 Mailbox full" if address.startswith("refused") else None
         with Chaos(Fleet(tmp_path), cluster, relay, gateway, auth, rng) as chaos:
             chaos.launch("long", priority="low")
             for fault in faults:

@@ -226,7 +226,8 @@ def test_a_message_over_the_size_limit_is_rejected_in_the_servers_words(connect,
     with Relay(size_limit=2000, pipelining=pipelining) as relay:
         transport = connect(relay.url())
         result = transport.send(message(1, text="x\n" * 2000))
-        assert result == Result(REJECTED, "552 Error: message size exceeds fixed maximum message size")
+        assert result.verdict == REJECTED
+        assert result.detail == "552 Error: message size exceeds fixed maximum message size"
         assert transport.send(message(2)).verdict == ACCEPTED
 
 

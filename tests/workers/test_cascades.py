@@ -18,7 +18,7 @@ from tests.support.factories import (
     states_of,
     status_of,
 )
-from tests.support.gateway import DROP, Answer
+from tests.support.gateway import DROP, Answer, Gateway
 from tests.support.working import drain, eventually, in_threads, working
 from transports.models import ProviderHealth
 
@@ -263,3 +263,49 @@ def test_competing_workers_and_receipts_account_for_everyone_once(push, sms):
     assert len(texted) == len(set(texted)) >= 75
     assert outcomes_of(run) == {"sent": 150}
     assert_tally_agrees(run)
+
+
+@pytest.mark.parametrize(
+    ("refusal", "states"),
+    [
+        ("550 5.4.5 Daily sending quota exceeded", {"email": "failed sender_rejected"}),
+        ("554 5.7.1 Relay access denied", {"email": "failed sender_rejected"}),
+        ("552 5.2.2 Over quota", {"email": "failed rejected", "sms": "sent"}),
+        ("550 5.1.1 No such user", {"email": "failed rejected", "sms": "sent"}),
+    ],
+)
+def test_only_a_refusal_that_is_about_the_user_moves_on_to_paid_sms(relay, sms, refusal, states):
+    relay.on_rcpt = lambda address: refusal
+    run = make_run(make_contacts(1), plan=make_plan("email", "sms"))
+    drain()
+    assert (states_of(run), status_of(run)) == (states, "done")
+
+
+def test_a_gateway_at_the_wrong_path_does_not_turn_into_paid_sms(push, sms):
+    push.on_request = lambda request: 404
+    run = make_run(make_contacts(1), plan=make_plan(*PUSH_THEN_SMS))
+    drain()
+    assert states_of(run) == {"push": "failed sender_rejected"}
+
+
+def test_a_receipt_during_a_failing_call_keeps_the_sms_from_the_next_provider(push, sms, settings, clock):
+    def read_then_fail(request):
+        in_threads(lambda: receipts.apply(delivery("push").pk, "read"))
+        return 503
+
+    with Gateway() as failing:
+        failing.on_request = read_then_fail
+        settings.PROVIDER_URLS["sms"] = f"{failing.webhook_url()} {sms.webhook_url()}"
+        run = make_run(make_contacts(1), plan=make_plan(*PUSH_THEN_SMS))
+        drain()
+        clock.advance(minutes=10)
+        drain()
+    assert (len(failing.requests), sms.requests, states_of(run)["sms"]) == (1, [], "cancelled not_needed")
+
+
+def test_no_step_is_waited_for_beyond_the_time_to_live(push, sms, clock):
+    run = make_run(make_contacts(1), plan=make_plan(*PUSH_THEN_SMS), ttl_seconds=60)
+    drain()
+    clock.advance(seconds=60)
+    drain()
+    assert (states_of(run), status_of(run)) == ({"push": "sent", "sms": "expired expired"}, "done")

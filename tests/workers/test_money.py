@@ -68,3 +68,10 @@ def test_an_sms_whose_answer_is_lost_is_counted_and_not_sent_again(sms, settings
     assert (len(sms.requests), reasons_of(run)) == (1, {"outcome_unknown": 1})
     assert report_of(run).progress.cost == Decimal("0.05")
     assert_tally_agrees(run)
+
+
+def test_skipping_over_the_budget_does_not_wait_for_the_rate(sms, settings):
+    settings.PROVIDER_URLS["sms"] = sms.webhook_url(price="0.05", rate=0.001)
+    run = make_run(make_contacts(300), plan=make_plan("sms"), budget=Decimal("0.04"))
+    drain()
+    assert (sms.requests, reasons_of(run)) == ([], {"budget_exceeded": 300})

@@ -1,8 +1,11 @@
+import time
+
 import pytest
 from django.contrib.auth.models import Permission, User
 
 from notification_api.models import Delivery
 from task_queue import db
+from tests.support.auth_api import FakeAuthApi
 from tests.support.factories import make_contacts, make_plan, make_run, outcomes_of, states_of, status_of
 from tests.support.gateway import Gateway
 from tests.support.working import drain, eventually, working
@@ -136,3 +139,15 @@ def test_staff_who_may_only_look_can_neither_pause_nor_test(client):
             client.post(f"{PROVIDERS}{page}/?name=email:capture://", {"paused": 1, "to": "a@b.example"}).status_code
             == 403
         )
+
+
+def test_messages_that_go_stale_while_waiting_for_the_rate_are_still_sent(sms, settings, monkeypatch):
+    monkeypatch.setattr("workers.screening.STALE_SECONDS", 0.4)
+    settings.PROVIDER_URLS["sms"] = sms.webhook_url(rate=1)
+    users = [{"id": str(n), "phone": f"+4477009{n:05}"} for n in range(3)]
+    with FakeAuthApi(users) as auth:
+        auth.configure(settings)
+        auth.fault = lambda request: time.sleep(0.1)  # A slow directory.
+        run = make_run(["0", "1", "2"], plan=make_plan("sms"))
+        drain()
+    assert outcomes_of(run) == {"sent": 3}

@@ -26,11 +26,24 @@ def is_hard_bounce(refusal: str) -> bool:
     """`refusal` is the server's reply on one line, from its code on."""
     if not (codes := _REFUSAL.match(refusal)):
         return False
-    # An address such as spam@example.com says nothing.
-    words = " ".join(_ADDRESS_OR_LINK.sub("", refusal).lower().split())
+    words = _words(refusal)
     if _ABOUT_US.search(words):
         return False
     if codes["enhanced"] in GONE_CODES:
         return True
     says_no_more = set(_ANY_ENHANCED.findall(words)) <= {"5.0.0", *GONE_CODES}
     return codes["basic"] in ("550", "551", "553") and says_no_more and bool(_GONE.search(words))
+
+
+def blames_us(refusal: str) -> bool:
+    """Whether the same refusal may await every other recipient."""
+    codes = _REFUSAL.match(refusal)
+    enhanced = (codes and codes["enhanced"]) or ""
+    if enhanced.startswith("5.2.") or "mailbox" in _words(refusal):  # Full, or disabled.
+        return False
+    return enhanced.startswith(("5.3.", "5.6.", "5.7.")) or bool(_ABOUT_US.search(_words(refusal)))
+
+
+def _words(refusal: str) -> str:
+    """An address such as spam@example.com says nothing."""
+    return " ".join(_ADDRESS_OR_LINK.sub("", refusal).lower().split())

@@ -12,7 +12,7 @@ from transports.base import DeadEnd, Message, Provider, Result, Transport, Verdi
 from transports.details import clean_detail
 from transports.mime import MimeBuilder
 from transports.smtp.account import Account
-from transports.smtp.bounces import is_hard_bounce
+from transports.smtp.bounces import blames_us, is_hard_bounce
 from transports.smtp.session import Session, Unavailable, describe
 from transports.smtp.wire import Reply
 
@@ -210,6 +210,8 @@ def _with_bounce(result: Result, message: Message) -> Result:
     """For what came after MAIL was accepted: a refusal of MAIL is never about the recipient."""
     if result.verdict is Verdict.REJECTED and is_hard_bounce(result.detail):
         return replace(result, dead_ends=[(message.to, DeadEnd.HARD_BOUNCE)])
+    if result.verdict is Verdict.REJECTED and blames_us(result.detail):
+        return replace(result, blames_us=True)
     return result
 
 

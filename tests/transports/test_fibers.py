@@ -1,0 +1,63 @@
+import select
+import socket
+import threading
+
+import pytest
+
+from transports import fibers
+
+
+def test_fibers_share_a_thread_and_yield_while_they_wait_for_a_socket():
+    seen = []
+    left, right = socket.socketpair()
+
+    def read():
+        seen.append(fibers.wait_for_socket(left.fileno(), select.POLLIN, 0.01))
+        seen.append(fibers.wait_for_socket(left.fileno(), select.POLLIN, 60))
+        seen.append(threading.current_thread())
+
+    def write():
+        while not seen:
+            fibers.sleep(0.001)
+        right.send(b"!")
+
+    with left, right:
+        fibers.run([read, write])
+    assert seen == [False, True, threading.current_thread()]
+
+
+def test_a_blocking_call_lets_the_others_go_on_and_passes_on_its_result_or_error():
+    other_ran, seen = threading.Event(), []
+
+    def call():
+        seen.append(fibers.blocking(lambda: other_ran.wait(60)))
+        with pytest.raises(ZeroDivisionError):
+            fibers.blocking(lambda: 1 / 0)
+        seen.append("raised")
+
+    fibers.run([call, other_ran.set])
+    assert seen == [True, "raised"]
+
+
+def test_a_bell_that_rings_too_late_wakes_no_later_wait():
+    seen = []
+
+    def wait():
+        early = fibers.Bell()
+        seen.append(early.wait(0))
+        early.ring()
+        seen.append(fibers.Bell().wait(0.01))
+        seen.append(early.wait(60))
+
+    fibers.run([wait])
+    assert seen == [False, False, True]
+
+
+def test_no_ring_from_another_thread_is_lost():
+    answers = []
+
+    def ask():
+        answers.extend(fibers.blocking(lambda n=n: n) for n in range(50))
+
+    fibers.run([ask] * 10)
+    assert sorted(answers) == sorted(list(range(50)) * 10)
