@@ -71,6 +71,12 @@ class MimeBuilder:
         return _PART % (subtype, b"base64", _base64_lines(canonical))
 
 
+def may_have_leading_dots(message: Message) -> bool:
+    """Base64 has no dots, and searching it for them costs a third as much as building the message."""
+    has_ascii_part = any(part and part.isascii() for part in (message.text, message.html))
+    return has_ascii_part or any(name.startswith(".") for name in message.headers)
+
+
 def _is_seven_bit(data: bytes) -> bool:
     # Below the limit, not at it: SMTP may double a line's leading dot.
     return not data.translate(None, _SEVEN_BIT) and max(map(len, data.split(b"\n"))) < MAX_LINE

@@ -36,6 +36,7 @@ class Job:
     has_budget: bool = False
     compose: Callable[[], Message] | None = None
     message: Message | None = None
+    was_worked_ahead: bool = False
 
     @property
     def held_for(self) -> float:

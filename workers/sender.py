@@ -58,7 +58,7 @@ def start_senders(lane: Lane, breaker: Breaker, recorder: Recorder, stop: thread
     senders = [Sender(lane, breaker, number, turnstile, recorder, stop) for number in range(provider.connections)]
     jobs: list[Callable[[], None]] = [sender.run for sender in senders]
     if senders[0].transport.yields and not turnstile:
-        jobs = [functools.partial(fibers.run, jobs)]
+        jobs = [functools.partial(fibers.run, [*jobs, senders[0].work_ahead_between_sends])]
     threads = [threading.Thread(target=job, name="sender", daemon=True) for job in jobs]
     for thread in threads:
         thread.start()
@@ -151,6 +151,14 @@ class Sender:
         call = Call(job, message, price, is_reserved=not job.is_repeatable or bool(price and job.has_budget))
         return call if not call.is_reserved or self._reserve(call) else None
 
+    def work_ahead_between_sends(self) -> None:
+        """A fiber of its own. With a slow relay, it does all the rendering while every connection waits."""
+        while not self._stop.is_set():
+            upcoming = self._lane.outbox.upcoming(2 * AHEAD) if self._has_turn() else []
+            unrendered = [job for job in upcoming if job.message is None and not job.was_worked_ahead]
+            self._work_ahead(unrendered[:4])
+            fibers.sleep(0 if unrendered[4:] else 0.006 if upcoming else TICK_SECONDS)
+
     def _work_ahead(self, jobs: list[Job]) -> None:
         """Render and pack a few in a row, while the processor's caches are warm.
 
@@ -160,6 +168,7 @@ class Sender:
         with contextlib.suppress(Exception):  # It is raised again, and blamed, when that message's turn comes.
             for job in jobs:
                 if job.message is None and job.compose and time.monotonic() < deadline:
+                    job.was_worked_ahead = True
                     job.message = job.compose()
             for job in jobs:
                 if job.message and not job.message.packed:

@@ -10,7 +10,7 @@ from transports import fibers
 from transports.addresses import wire_address
 from transports.base import DeadEnd, Message, Provider, Result, Transport, Verdict
 from transports.details import clean_detail
-from transports.mime import MimeBuilder
+from transports.mime import MimeBuilder, may_have_leading_dots
 from transports.smtp.account import Account
 from transports.smtp.bounces import blames_us, is_hard_bounce
 from transports.smtp.session import Session, Unavailable, describe
@@ -55,9 +55,10 @@ class SmtpTransport(Transport):
         except ValueError as error:
             return self._result(Verdict.REJECTED, f"The address cannot be used: {error}")
         try:
-            return recipient, self._builder.build(message, recipient).replace(b"\n.", b"\n..") + b".\r\n"
+            content = self._builder.build(message, recipient)
         except ValueError as error:
             return self._result(Verdict.REJECTED, f"The message cannot be built: {error}")
+        return recipient, (content.replace(b"\n.", b"\n..") if may_have_leading_dots(message) else content) + b".\r\n"
 
     def send(self, message: Message) -> Result:
         packed = message.packed.get(self.provider.name) or self.pack(message)
