@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.rig import Rig
 
-NAMES = ("instant_relay", "slow_relay", "handover", "million", "claiming", "task_rate", "task_latency")
+NAMES = ("instant_relay", "slow_relay", "task_rate", "task_latency", "claiming", "handover", "million")
 
 
 def main() -> int:

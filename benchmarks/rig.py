@@ -107,7 +107,7 @@ class Rig:
             wait_for(lambda: len(sql("SELECT FROM pg_stat_activity WHERE query LIKE 'LISTEN%'")) == processes, 60)
             yield parent
 
-    def peer(self, name: str, **options: object) -> float:
+    def peer(self, name: str, **options: object) -> Any:
         """Runs a script in benchmarks/peers on a new database of the same server. It prints the seconds it took."""
         self.empty()
         sql("CREATE DATABASE peer")
@@ -116,4 +116,4 @@ class Rig:
         command = [str(self.peers), "-m", f"benchmarks.peers.{name}", json.dumps(options)]
         result = subprocess.run(command, env=env, cwd=REPOSITORY, capture_output=True, text=True)
         require(result.returncode == 0, f"{name} failed: {result.stderr}")
-        return float(result.stdout)
+        return json.loads(result.stdout)

@@ -53,9 +53,9 @@ def through_notify(rig: Rig, users: int, connections: int, delay: float = 0) -> 
         return Sent(users / seconds, users / sink.verify(users).cpu_seconds)
 
 
-def through_post_office(rig: Rig, users: int, connections: int, delay: float = 0) -> float:
-    """Messages a second, of the sending alone: filling its queue is not timed, and it calls no Auth API."""
+def through_post_office(rig: Rig, users: int, connections: int, delay: float = 0) -> tuple[float, float]:
+    """Messages a second from `send_many` to all recorded, and of the sending alone. It calls no Auth API."""
     with Sink(users, delay) as sink:
-        seconds = rig.peer("with_post_office", users=users, port=sink.port, processes=PROCESSES, threads=connections)
+        queueing, sending = rig.peer("with_post_office", users=users, port=sink.port, processes=PROCESSES, threads=connections)
         sink.verify(users)
-    return users / seconds
+    return users / (queueing + sending), users / sending

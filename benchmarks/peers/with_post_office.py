@@ -14,7 +14,7 @@ from benchmarks import message
 BATCH_SIZE = 5000
 
 
-def main(users: int, port: int, processes: int, threads: int) -> float:
+def main(users: int, port: int, processes: int, threads: int) -> list[float]:
     settings.configure(
         INSTALLED_APPS=["post_office"],
         DATABASES={"default": {"ENGINE": "django.db.backends.postgresql", "NAME": "peer"}},
@@ -32,9 +32,11 @@ def main(users: int, port: int, processes: int, threads: int) -> float:
     )
     common = {"sender": "notify@example.com", "template": template, "render_on_delivery": True}
     profiles = [message.profile(message.user_id(number)) for number in range(1, users + 1)]
+    started = time.perf_counter()
     mail.send_many(
         [{"recipients": [user["email"]], "context": {"user": user, **message.CONTEXT}, **common} for user in profiles]
     )
+    queueing = time.perf_counter() - started
     with django.db.connection.cursor() as cursor:
         cursor.execute("ANALYZE")
     with tempfile.TemporaryDirectory() as folder:
@@ -43,7 +45,7 @@ def main(users: int, port: int, processes: int, threads: int) -> float:
         seconds = time.perf_counter() - started
     if models.Email.objects.filter(status=models.STATUS.sent).count() != users:
         sys.exit("django-post-office did not record every message as sent")
-    return seconds
+    return [queueing, seconds]
 
 
 if __name__ == "__main__":
