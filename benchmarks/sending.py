@@ -56,6 +56,8 @@ def through_notify(rig: Rig, users: int, connections: int, delay: float = 0) -> 
 def through_post_office(rig: Rig, users: int, connections: int, delay: float = 0) -> tuple[float, float]:
     """Messages a second from `send_many` to all recorded, and of the sending alone. It calls no Auth API."""
     with Sink(users, delay) as sink:
-        queueing, sending = rig.peer("with_post_office", users=users, port=sink.port, processes=PROCESSES, threads=connections)
+        queueing, sending = rig.peer(
+            "with_post_office", users=users, port=sink.port, processes=PROCESSES, threads=connections
+        )
         sink.verify(users)
     return users / (queueing + sending), users / sending

@@ -78,7 +78,8 @@ def test_nobody_is_lost_and_repeats_are_bounded(cluster, tmp_path):
         relay.on_rcpt = lambda address: "552 5.2.2 Mailbox full" if address.startswith("refused") else None
         with Chaos(Fleet(tmp_path), cluster, relay, gateway, auth, rng) as chaos:
             chaos.launch("long", priority="low")
-            for fault in faults:
+            for place, fault in enumerate(faults):
+                chaos.wait_until_received(0.85 * RECIPIENTS * place / len(faults))  # Spreads the faults out.
                 print(f"{len(relay.messages):>7,} received, then: {fault.__name__}")
                 allowed_repeats += fault(chaos)
                 assert db.value(PARTIAL_RUNS) == 0

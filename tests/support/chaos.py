@@ -11,6 +11,7 @@ from decimal import Decimal
 
 from django.db import connection
 
+from mailings.models import Mailing
 from notification_api import inbox
 from notification_api.models import InboxMessage, Run
 from task_queue import db
@@ -85,6 +86,11 @@ class Chaos:
     def wait_until_done(self, mailings):
         for mailing in mailings:
             eventually(lambda mailing=mailing: status_of(mailing) == "Done", PATIENCE_SECONDS)
+
+    def wait_until_received(self, count):
+        """Or until there is nothing left to send."""
+        unfinished = Mailing.objects.exclude(status="Done")
+        eventually(lambda: len(self.relay.messages) >= count or not unfinished.exists(), PATIENCE_SECONDS)
 
     def wait_until_listening(self):
         listening = "SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'LISTEN%%'"
