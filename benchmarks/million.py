@@ -89,7 +89,10 @@ def send_promo(rig: Rig, users: int) -> Promo:
         arrivals = sink.verify(users + len(posted)).arrivals
         verify_recorded(mailing, users)
         megabytes = max(map(peak_megabytes, children_of(workers.pid)))
-    return Promo(users / seconds, megabytes, [1000 * (arrivals[number] - at) for number, at in posted.items()])
+    delays = [1000 * (arrivals[number] - at) for number, at in posted.items()]
+    progress = f"{users / seconds:,.0f}/s, {megabytes:.0f} MB, p99 {percentile(delays, 99):.0f} ms"
+    print(f"  (one round of {users:,}: {progress})", flush=True)  # The whole takes a quarter of an hour.
+    return Promo(users / seconds, megabytes, delays)
 
 
 def measure(rig: Rig) -> Iterator[Figure]:
