@@ -51,6 +51,17 @@ def beside(rig: Rig, others: str | None) -> float:
     return claim_milliseconds(run=2)
 
 
+def with_misleading_statistics(rig: Rig) -> float:
+    """Autovacuum came while the rows were not yet committed, and so found many pages and no rows."""
+    rig.empty()
+    writer = psycopg2.connect(**connection.get_connection_params())
+    writer.cursor().execute(OTHERS["finished"], (1, rig.size(100_000)))
+    sql("VACUUM ANALYZE notification_api_delivery")
+    writer.commit()
+    writer.close()
+    return claim_milliseconds(run=2)
+
+
 def behind_an_old_snapshot(rig: Rig) -> tuple[float, float]:
     """While a snapshot keeps the dead rows of 100,000 claims alive, and after it has gone. Nothing vacuums."""
     rig.empty()
@@ -67,12 +78,20 @@ def behind_an_old_snapshot(rig: Rig) -> tuple[float, float]:
 
 def measure(rig: Rig) -> Iterator[Figure]:
     rounds = [
-        (beside(rig, None), *(beside(rig, fill) for fill in OTHERS.values()), *behind_an_old_snapshot(rig))
+        (
+            beside(rig, None),
+            *(beside(rig, fill) for fill in OTHERS.values()),
+            with_misleading_statistics(rig),
+            *behind_an_old_snapshot(rig),
+        )
         for _ in rig.rounds
     ]
-    alone, *crowded, during, after = zip(*rounds, strict=True)
+    alone, *crowded, misled, during, after = zip(*rounds, strict=True)
     yield Figure("With no other rows", alone, "ms")
     for name, times in zip(OTHERS, crowded, strict=True):
         yield Figure(f"With {rig.size(1_000_000):,} {name}", ratios(times, alone), "x", at_most=2)
+    yield Figure(
+        f"With {rig.size(100_000):,} finished, and statistics that say none", ratios(misled, alone), "x", at_most=2
+    )
     yield Figure(f"After {rig.size(100_000):,} claims behind an old snapshot", ratios(during, alone), "x")
     yield Figure("Once that snapshot has gone", ratios(after, alone), "x", at_most=2)

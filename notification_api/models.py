@@ -160,7 +160,9 @@ class Delivery(QueueRow):
     class Meta:
         verbose_name_plural = "deliveries"
         indexes = [
-            models.Index(fields=["run", "id"], name="delivery_by_run"),
+            # The condition is always true. It keeps a look-up by id alone off this index, which the planner would
+            # otherwise read from end to end whenever its statistics say that the table is empty.
+            models.Index(fields=["run", "id"], condition=Q(run__isnull=False), name="delivery_by_run"),
             models.Index(
                 fields=["channel", "rank", "parked", "due_at"], condition=Q(state="waiting"), name="delivery_waiting"
             ),

@@ -117,7 +117,7 @@ MOVE_CASCADES = """
 UPDATE notification_api_cascade c SET step = new.step, look_again_at = new.look_again_at, outcome = new.outcome
 FROM unnest(%(ids)s::bigint[], %(steps)s::int[], %(times)s::timestamptz[], %(outcomes)s::text[])
     AS new (id, step, look_again_at, outcome)
-WHERE c.id = new.id
+WHERE c.id = ANY(%(ids)s::bigint[]) AND c.id = new.id
 """
 
 # The row is already there when a retry reaches a step for the second time.

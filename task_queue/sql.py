@@ -3,13 +3,15 @@
 from task_queue.db import BY_INDEX
 
 _LEASES = "unnest(%(ids)s::bigint[], %(leases)s::int[]) AS mine (id, lease)"
+# With the list of ids beside the join, any plan uses the primary key, whatever the statistics say.
+_HELD = "q.id = ANY(%(ids)s::bigint[]) AND q.lease_expires_at IS NOT NULL"
 
 # SKIP LOCKED, since a locked row is being finished, and waiting for it could deadlock with that statement.
 RENEW = f"""{BY_INDEX}
 UPDATE {{table}} SET lease_expires_at = queue_now() + make_interval(secs => %(seconds)s)
 WHERE id = ANY(ARRAY(
     SELECT q.id FROM {_LEASES} JOIN {{table}} q USING (id, lease)
-    WHERE q.lease_expires_at IS NOT NULL
+    WHERE {_HELD}
     FOR UPDATE OF q SKIP LOCKED))
 RETURNING id, lease
 """
@@ -17,7 +19,7 @@ RETURNING id, lease
 RELEASE = f"""{BY_INDEX}
 UPDATE {{table}} q SET state = 'waiting', lease_expires_at = NULL
 FROM {_LEASES}
-WHERE q.id = mine.id AND q.lease = mine.lease AND q.lease_expires_at IS NOT NULL
+WHERE q.id = mine.id AND q.lease = mine.lease AND {_HELD}
 """
 
 # A transactional task's row is locked for as long as its handler lives, so this passes it by.
@@ -71,7 +73,7 @@ CLAIM_MORE = BY_INDEX + _CLAIM.format(
 
 LOCK = f"""
 SELECT q.id FROM {_LEASES} JOIN task_queue_task q USING (id, lease)
-WHERE q.lease_expires_at IS NOT NULL
+WHERE {_HELD}
 FOR UPDATE OF q
 """
 
@@ -79,7 +81,7 @@ FINISH = f"""{BY_INDEX}
 UPDATE task_queue_task q
 SET state = 'done', attempts = attempts + 1, crashes = 0, error = '', lease_expires_at = NULL, finished_at = queue_now()
 FROM {_LEASES}
-WHERE q.id = mine.id AND q.lease = mine.lease AND q.lease_expires_at IS NOT NULL
+WHERE q.id = mine.id AND q.lease = mine.lease AND {_HELD}
 """
 
 RETRY_LATER = """

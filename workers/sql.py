@@ -87,7 +87,7 @@ paid AS (
     RETURNING run_id),
 begun AS (
     UPDATE notification_api_delivery d SET reserved = %(price)s, address = %(address)s, provider = %(provider)s
-    FROM ours WHERE d.id = ours.id AND (ours.reserved IS NOT NULL OR EXISTS (TABLE paid)
+    FROM ours WHERE d.id = %(id)s AND (ours.reserved IS NOT NULL OR EXISTS (TABLE paid)
         OR NOT EXISTS (SELECT FROM notification_api_budget WHERE run_id = %(run)s))
     RETURNING d.id)
 SELECT EXISTS (TABLE ours), EXISTS (TABLE begun)
@@ -95,7 +95,7 @@ SELECT EXISTS (TABLE ours), EXISTS (TABLE begun)
 
 REFUND = f"""
 WITH ours AS (SELECT id, reserved FROM notification_api_delivery WHERE {_HELD} AND reserved IS NOT NULL FOR UPDATE),
-undone AS (UPDATE notification_api_delivery d SET reserved = NULL FROM ours WHERE d.id = ours.id)
+undone AS (UPDATE notification_api_delivery d SET reserved = NULL FROM ours WHERE d.id = %(id)s)
 UPDATE notification_api_budget SET spent = spent - ours.reserved FROM ours WHERE run_id = %(run)s
 """
 

@@ -373,7 +373,9 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="delivery",
-            index=models.Index(fields=["run", "id"], name="delivery_by_run"),
+            index=models.Index(
+                condition=models.Q(("run__isnull", False)), fields=["run", "id"], name="delivery_by_run"
+            ),
         ),
         migrations.AddIndex(
             model_name="delivery",
