@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO
 
-SORT_SIZE = 200_000  # Ids sorted in memory at a time.
-BLOCK_SIZE = 500  # Ids read back at a time from each sorted part.
+SORT_SIZE = 25_000  # Ids sorted in memory at a time. Kept small, since a worker may do this while it sends.
+BLOCK_SIZE = 100  # Ids read back at a time from each sorted part.
 
 
 @dataclass(frozen=True)
