@@ -4,6 +4,7 @@ import email.utils
 import re
 import zoneinfo
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -108,6 +109,28 @@ class Environment:
         if value and not _is_base_url(value):
             raise SettingError(f"{name} must look like https://host[:port][/path], with no login, query or fragment.")
         return value.rstrip("/")
+
+    def url(self, name: str) -> str:
+        """An http(s) address that is called as it stands. It may hold a key, so no error quotes it."""
+        value = self.text(name)
+        try:
+            parts = urlsplit(value)
+            is_good = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            is_good = False
+        if value and not (is_good and value.isprintable() and " " not in value):
+            raise SettingError(f"{name} must be an address that begins with http:// or https://.")
+        return value
+
+    def money(self, name: str) -> Decimal | None:
+        value = self.text(name)
+        if value and not re.fullmatch(r"[0-9]{1,12}(\.[0-9]{1,6})?", value):
+            raise SettingError(f"{name} must be an amount such as 0.004, with at most 6 decimals.")
+        return Decimal(value) if value else None
+
+    def secrets(self, prefix: str) -> dict[str, str]:
+        """The tokens whose names begin so, by the rest of their names."""
+        return {name.removeprefix(prefix): self.token(name) for name in self._values if name.startswith(prefix)}
 
     def token(self, name: str) -> str:
         value = self.text(name)

@@ -20,6 +20,10 @@ NEVER_IN_DEMO = (
     "EMAIL_URL",
     "SMS_URL",
     "PUSH_URL",
+    "EVENTS_URL",
+    "EMAIL_CHECK_URL",
+    "EMAIL_CHECK_TOKEN",
+    "DATA_SOURCE_HOSTS",
     "EMAIL_CHECK_URL",
     "EVENTS_URL",
 )

@@ -1,6 +1,7 @@
 """Django settings, read from the environment and `.env`. docs/configuration.md describes them."""
 
 import shutil
+from decimal import Decimal
 from pathlib import Path
 
 from notify_project.database.url import database_settings
@@ -31,6 +32,15 @@ AUTH_API_TIMEOUT = env.seconds("AUTH_API_TIMEOUT", 30)
 PROVIDER_URLS = {"email": env.text("EMAIL_URL"), "sms": env.text("SMS_URL"), "push": env.text("PUSH_URL")}
 if DEMO:
     PROVIDER_URLS = {"email": "capture://", "sms": "capture://?price=0.04", "push": "capture://"}
+EVENTS_URL = env.text("EVENTS_URL")
+DATA_SOURCE_HOSTS = env.text("DATA_SOURCE_HOSTS").lower().replace(",", " ").split()
+DATA_SOURCE_SECRETS = env.secrets("DATA_SOURCE_SECRET_")
+EMAIL_CHECK_URL = env.url("EMAIL_CHECK_URL")
+EMAIL_CHECK_TOKEN = env.token("EMAIL_CHECK_TOKEN")
+EMAIL_CHECK_PRICE = env.money("EMAIL_CHECK_PRICE") or Decimal(0)
+EMAIL_CHECK_DAILY_BUDGET = env.money("EMAIL_CHECK_DAILY_BUDGET")
+EMAIL_CHECK_CONCURRENCY = env.integer("EMAIL_CHECK_CONCURRENCY", 20, highest=1000)
+EMAIL_CHECK_TIMEOUT = env.seconds("EMAIL_CHECK_TIMEOUT", 60)
 CHUNK_SIZE = env.integer("CHUNK_SIZE", 1000, highest=100_000)
 LEASE_SECONDS = env.seconds("LEASE_SECONDS", 30)
 RETRY_BASE_SECONDS = env.seconds("RETRY_BASE_SECONDS", 30, allow_zero=True)
@@ -71,6 +81,7 @@ INSTALLED_APPS = [
     "notify_project",
     "workers",
     "scheduler",
+    "events",
     "notification_api",
     "mailings",
     "recipients",

@@ -6,16 +6,12 @@ from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 from rest_framework.routers import SimpleRouter
 
-from mailings.views import MailingViewSet, PlanViewSet, TemplateViewSet
 from notification_api import callbacks
 from notification_api.inbox_api import InboxViewSet
 from notification_api.views import DeliveryViewSet, NotificationViewSet
 from notify_project.views import healthz
 
 api = SimpleRouter()
-api.register("templates", TemplateViewSet, basename="template")
-api.register("plans", PlanViewSet, basename="plan")
-api.register("mailings", MailingViewSet, basename="mailing")
 api.register("notifications", NotificationViewSet, basename="notification")
 api.register("deliveries", DeliveryViewSet, basename="delivery")
 api.register("inbox", InboxViewSet, basename="inbox")
@@ -24,6 +20,7 @@ urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("admin/", admin.site.urls),
     path("api/v1/", include(api.urls)),
+    *(path("api/v1/", include(f"{app}.urls")) for app in ("mailings", "events", "scheduler")),
     path("api/schema/", SpectacularAPIView.as_view(), name="api-schema"),
     path("api/docs/", SpectacularSwaggerView.as_view(url_name="api-schema"), name="api-docs"),
     path("callbacks/<channel>/<scheme>/", callbacks.receive),

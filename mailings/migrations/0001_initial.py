@@ -2,6 +2,7 @@ import uuid
 
 import django.contrib.postgres.fields
 import django.core.validators
+import django.db.models.constraints
 import django.db.models.deletion
 from django.db import migrations, models
 
@@ -321,7 +322,7 @@ class Migration(migrations.Migration):
                 "ordering": ["language"],
                 "constraints": [
                     models.UniqueConstraint(
-                        deferrable=models.Deferrable.DEFERRED,
+                        deferrable=django.db.models.constraints.Deferrable["DEFERRED"],
                         fields=("template", "language"),
                         name="one_translation_per_language",
                     )

@@ -3,6 +3,7 @@
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from mailings.models.plan import Plan
 from mailings.models.template import Template
@@ -19,6 +20,14 @@ def check_window(window: object) -> None:
         SendWindow.from_json(window)
     except ValueError as error:
         raise ValidationError(str(error)) from error
+
+
+class AddressPolicy(models.TextChoices):
+    """What to do with an email address that its user has not confirmed."""
+
+    CHECK = "check", _("Check it first")
+    CONFIRMED_ONLY = "confirmed_only", _("Skip it: write to confirmed addresses only")
+    UNCHECKED = "unchecked", _("Send unchecked")
 
 
 class SendingOptions(models.Model):

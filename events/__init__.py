@@ -1,0 +1,1 @@
+"""HTTP and broker events become deliveries: intake, rules and their timing."""

@@ -1,0 +1,1 @@
+"""The admin pages for topics and the messages that were set aside."""

@@ -1,0 +1,1 @@
+"""The admin pages that show what became of each event."""

@@ -1,0 +1,1 @@
+"""Topics, and the messages that were set aside."""
