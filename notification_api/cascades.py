@@ -3,17 +3,19 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from mailings.plans import Steps
 from notification_api import costs, sql
 from notification_api.cascade_rules import Move, Rules, Seen, decide, user_outcome
-from notification_api.models import Nudge, Run
+from notification_api.models import Notification, Nudge, Run
 from notification_api.tally import Changes
 from task_queue import clock, db, wakeup
 
 BATCH = 500
+
+Recipient = tuple[int, str, int]  # A run, a user id and a notification.
 
 
 @dataclass(slots=True)
@@ -21,11 +23,20 @@ class LockedCascade:
     id: int
     run_pk: int
     user_id: str
+    notification_pk: int
     version_pk: int
     step: int
     look_again_at: datetime | None
     outcome: str
     deliveries: list[Seen] = field(default_factory=list)
+
+    @property
+    def recipient(self) -> Recipient:
+        return self.run_pk, self.user_id, self.notification_pk
+
+    @property
+    def columns(self) -> dict[str, object]:
+        return {"run_id": self.run_pk, "user_id": self.user_id, "notification_id": self.notification_pk}
 
 
 def advance_nudged() -> int:
@@ -37,32 +48,38 @@ def advance_nudged() -> int:
     return len(nudges)
 
 
-def advance_now(run_pk: int, user_id: str) -> None:
+def advance_now(recipient: Recipient) -> None:
     with db.watched_transaction():
-        advance(lock([(run_pk, user_id)]))
+        advance(lock([recipient]))
 
 
-def lock(users: Collection[tuple[int, str]]) -> list[LockedCascade]:
-    """The cascades of these pairs of run and user id, locked to the end of the caller's transaction."""
-    params = {"runs": [run_pk for run_pk, _ in users], "user_ids": [user_id for _, user_id in users]}
-    return [LockedCascade(*row) for row in db.rows(sql.LOCK_CASCADES, **params)]
+def lock(recipients: Collection[Recipient]) -> list[LockedCascade]:
+    """Their cascades, locked to the end of the caller's transaction."""
+    return [LockedCascade(*row) for row in db.rows(sql.LOCK_CASCADES, **_arrays(recipients))]
+
+
+def _arrays(recipients: Collection[Recipient]) -> dict[str, list[object]]:
+    names = ("runs", "user_ids", "notifications")
+    return {name: [recipient[place] for recipient in recipients] for place, name in enumerate(names)}
 
 
 def advance(cascades: list[LockedCascade]) -> None:
     _load_deliveries(cascades)
-    runs = Run.objects.only("plan", "rank", "unit_prices", "started_at", "ttl_seconds").in_bulk(
+    runs = Run.objects.only("plan", "rank", "unit_prices", "started_at", "ttl_seconds", "stale_at").in_bulk(
         {cascade.run_pk for cascade in cascades}
     )
     rules = {pk: Rules(Steps.from_json(run.plan), costs.paid_channels(run), run.expires_at) for pk, run in runs.items()}
+    notifications = Notification.objects.only("expires_at", "is_sensitive").in_bulk(
+        {cascade.notification_pk for cascade in cascades} - {0}
+    )
     now, changes = clock.now(), Changes()
     moves = []
     for cascade in cascades:
+        its_rules = rules[cascade.run_pk]
+        if notification := notifications.get(cascade.notification_pk):
+            its_rules = replace(its_rules, expires_at=notification.expires_at)
         # One that has ended stays ended: a late receipt can only change how its user is counted.
-        move = (
-            Move(is_over=True)
-            if cascade.outcome
-            else decide(rules[cascade.run_pk], cascade.step, cascade.deliveries, now)
-        )
+        move = Move(is_over=True) if cascade.outcome else decide(its_rules, cascade.step, cascade.deliveries, now)
         moves.append((cascade, move))
     _cancel_needless(moves, changes)
 
@@ -73,7 +90,7 @@ def advance(cascades: list[LockedCascade]) -> None:
             starts += _start_next_step(cascade, rules[run.pk].plan, run.rank, changes)
         elif move.look_again_at and move.look_again_at != cascade.look_again_at:
             cascade.look_again_at = move.look_again_at
-            nudges.append(Nudge(run=run, user_id=cascade.user_id, rank=run.rank, due_at=move.look_again_at))
+            nudges.append(Nudge(**cascade.columns, rank=run.rank, due_at=move.look_again_at))
         elif not (move.is_over and _count_end(cascade, changes)):
             continue
         changed.append(cascade)
@@ -83,15 +100,17 @@ def advance(cascades: list[LockedCascade]) -> None:
     Nudge.objects.bulk_create(nudges)
     _save(changed)
     changes.save()
+    ended = {cascade.notification_pk for cascade in changed if cascade.outcome}
+    if secret := [pk for pk in ended - {0} if pk in notifications and notifications[pk].is_sensitive]:
+        Notification.objects.filter(pk__in=secret).update(values={}, to={}, is_erased=True)
 
 
 def _load_deliveries(cascades: list[LockedCascade]) -> None:
     found = defaultdict(list)
-    params = {"runs": [cascade.run_pk for cascade in cascades], "user_ids": [cascade.user_id for cascade in cascades]}
-    for run_pk, user_id, *row in db.rows(sql.CASCADE_DELIVERIES, **params):
-        found[run_pk, user_id].append(Seen(*row))
+    for row in db.rows(sql.CASCADE_DELIVERIES, **_arrays([cascade.recipient for cascade in cascades])):
+        found[row[:3]].append(Seen(*row[3:]))
     for cascade in cascades:
-        cascade.deliveries = found[cascade.run_pk, cascade.user_id]
+        cascade.deliveries = found[cascade.recipient]
 
 
 def _cancel_needless(moves: list[tuple[LockedCascade, Move]], changes: Changes) -> None:
@@ -113,8 +132,8 @@ def _start_next_step(cascade: LockedCascade, plan: Steps, rank: int, changes: Ch
             else:
                 changes.count_delivery(cascade.run_pk, seen.state, seen.reason, seen.channel, -1)
     if not channels:
-        Nudge.objects.create(run_id=cascade.run_pk, user_id=cascade.user_id, rank=rank)
-    row = {"run_id": cascade.run_pk, "user_id": cascade.user_id, "version": cascade.version_pk, "rank": rank}
+        Nudge.objects.create(**cascade.columns, rank=rank)
+    row = {**cascade.columns, "version": cascade.version_pk, "rank": rank}
     return [{**row, "step": cascade.step, "channel": channel} for channel in sorted(channels)]
 
 

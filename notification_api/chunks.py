@@ -6,12 +6,14 @@ import json
 import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
 from django.db import transaction
 
 from mailings.models import Plan, Template
+from mailings.models.options import AddressPolicy
 from mailings.plans import EMAIL_ALONE
 from notification_api import costs, runs, sql
 from notification_api.models import Budget, Run
@@ -43,6 +45,11 @@ class Terms:
     time_zone: str = ""
     ttl_seconds: int | None = None
     budget: Decimal | None = None
+    address_policy: str = AddressPolicy.UNCHECKED
+    # Only Notify's own reminders and rules set these.
+    kind: str = Run.Kind.MAILING
+    subscription_ends_on: date | None = None
+    stale_at: datetime | None = None
 
     @functools.cached_property
     def shared(self) -> dict[str, str]:
@@ -59,6 +66,7 @@ class Terms:
             "time_zone": self.time_zone,
             "ttl_seconds": self.ttl_seconds,
             "budget": None if self.budget is None else f"{self.budget:.6f}",
+            "address_policy": self.address_policy,
         }
         return {name: _digest(json.dumps(value, sort_keys=True))[:16] for name, value in fields.items()}
 
@@ -96,10 +104,11 @@ def _store(run: Run, chunk_id: int, user_ids: Sequence[str]) -> bool:
     return False
 
 
-def open_run(terms: Terms) -> Run:
+def open_run(terms: Terms, **fields: Any) -> Run:
+    """`fields` are further columns of the run."""
     plan = terms.plan.frozen() if terms.plan else EMAIL_ALONE
     version = terms.template.current_version()
-    run = Run.objects.create(
+    run = Run(
         mailing_id=terms.mailing_id,
         name=terms.run_id or str(uuid.uuid4()),
         is_named=terms.run_id is not None,
@@ -117,9 +126,15 @@ def open_run(terms: Terms) -> Run:
         time_zone=terms.time_zone,
         ttl_seconds=terms.ttl_seconds,
         unit_prices=costs.unit_prices(plan, version),
+        address_policy=terms.address_policy,
+        kind=terms.kind,
+        subscription_ends_on=terms.subscription_ends_on,
+        stale_at=terms.stale_at,
+        **fields,
     )
-    if terms.budget is not None:
-        Budget.objects.create(run=run, amount=terms.budget)
+    if terms.budget is not None and run.budget is None:
+        run.budget = Budget.objects.create(amount=terms.budget)
+    run.save()
     return run
 
 

@@ -1,11 +1,28 @@
 """Takes single notifications, each with its own values, into the day's open run of the rule that made them."""
 
+import hashlib
 import uuid
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
+
+import msgspec
+from django.db import transaction
+from django.db.models import F
+from django.db.models.functions import Greatest
+from django.utils import timezone
+
+from mailings.models import Plan, Template
+from notification_api import sql
+from notification_api.chunks import Terms, open_run
+from notification_api.models import Budget, Delivery, Notification, Run
+from task_queue import db, wakeup
+from task_queue.clock import QueueNow
+
+# A run stays open this long past midnight, for transactions that found it just before.
+GRACE = timedelta(minutes=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +50,112 @@ class New:
     is_sensitive: bool = False
 
 
+@dataclass(frozen=True)
+class _Latest:
+    """A rule's latest run, and whether it still fits the day, the rule, and its template and plan."""
+
+    day: date
+    digest: str
+    run_pk: int | None
+    fits: bool
+
+
 def add(new: Sequence[New]) -> list[int]:
     """Queue them for sending now, in the caller's transaction. Returns their ids, in order."""
-    raise NotImplementedError
+    if not new:
+        return []
+    with transaction.atomic(savepoint=False):
+        runs = _open_runs(list(dict.fromkeys(each.origin for each in new)))
+        rows = [
+            {
+                "place": place,
+                "run_id": runs[each.origin],
+                "user_id": each.user_id or _stand_in(each.to),
+                "has_user": bool(each.user_id),
+                "values": each.values,
+                "to": each.to,
+                "expires_at": each.expires_at,
+                "is_sensitive": each.is_sensitive,
+            }
+            for place, each in enumerate(new)
+        ]
+        added = db.rows(sql.ADD_NOTIFICATIONS, rows=msgspec.json.encode(rows).decode(), runs=list(runs.values()))
+        wakeup.wake(sql.DELIVERIES)
+    return [pk for (pk,) in added]
 
 
 def call_off(ids: Collection[int]) -> None:
     """Whatever these notifications have not yet sent ends as cancelled."""
-    raise NotImplementedError
+    if ids and Notification.objects.filter(pk__in=ids, is_called_off=False).update(is_called_off=True):
+        db.execute(sql.MAKE_DUE, ids=list(ids))
+        wakeup.wake(sql.DELIVERIES)
+
+
+def deliveries_of(ids: Collection[int]) -> list[Delivery]:
+    found = [pk for (pk,) in db.rows(sql.DELIVERY_IDS_OF_NOTIFICATIONS, ids=list(ids))]
+    return list(Delivery.objects.filter(pk__in=found).order_by("pk"))
+
+
+def _stand_in(to: dict[str, str]) -> str:
+    """The same for the same address, so that an opt-out and the daily cap hold for someone who is not a user."""
+    address = (to.get("email") or to.get("phone", "")).strip().lower()
+    return "to:" + (address if len(address) <= 125 else hashlib.sha256(address.encode()).hexdigest())
+
+
+def _open_runs(origins: list[Origin]) -> dict[Origin, int]:
+    latest = _latest_runs(origins)
+    if not all(each.fits for each in latest):
+        db.execute(sql.LOCK_OPENING)
+        latest = _latest_runs(origins)
+    return {
+        origin: each.run_pk if each.fits and each.run_pk else _open(origin, each).pk
+        for origin, each in zip(origins, latest, strict=True)
+    }
+
+
+def _latest_runs(origins: list[Origin]) -> list[_Latest]:
+    rows = db.rows(
+        sql.LATEST_RUNS,
+        rules=[origin.id for origin in origins],
+        templates=[origin.template_id for origin in origins],
+        plans=[origin.plan_id for origin in origins],
+    )
+    latest = []
+    for origin, (now, changed, run_pk, its_digest) in zip(origins, rows, strict=True):
+        day = timezone.localdate(now, timezone.get_default_timezone())
+        digest = hashlib.sha256(msgspec.json.encode([day, changed, origin], order="sorted")).hexdigest()[:16]
+        latest.append(_Latest(day, digest, run_pk, fits=digest == its_digest))
+    return latest
+
+
+def _open(origin: Origin, latest: _Latest) -> Run:
+    """The day's first run is named after the day, and one that follows an edit gets a number too."""
+    earlier = list(Run.objects.filter(mailing_id=origin.id, name__startswith=str(latest.day)).values_list("budget"))
+    budget = next((pk for (pk,) in earlier if pk), None) if origin.budget is not None else None
+    if budget:
+        Budget.objects.filter(pk=budget).update(amount=Greatest(F("spent"), origin.budget))
+    terms = Terms(
+        mailing_id=origin.id,
+        run_id=f"{latest.day}.{len(earlier) + 1}" if earlier else str(latest.day),
+        kind=Run.Kind.RULE,
+        total_chunk=0,
+        title=origin.title,
+        is_promo=origin.is_promo,
+        priority=origin.priority,
+        template=Template.objects.get(pk=origin.template_id),
+        context={},
+        plan=Plan.objects.get(pk=origin.plan_id) if origin.plan_id else None,
+        send_window=origin.send_window,
+        time_zone=origin.time_zone,
+        budget=origin.budget,
+    )
+    midnight = datetime.combine(latest.day + timedelta(days=1), time(), timezone.get_default_timezone())
+    return open_run(
+        terms,
+        origin=latest.digest,
+        status=Run.Status.IN_PROGRESS,
+        recipients=0,
+        started_at=QueueNow(),
+        open_until=midnight + GRACE,
+        budget_id=budget,
+    )

@@ -2,7 +2,12 @@
 
 REASONS = {
     "abandoned": "The run's chunks did not all arrive within a day",
+    "address_check": "The address is unconfirmed, and is being checked",
     "budget_exceeded": "The run's budget would have been passed",
+    "called_off": "A later event called it off",
+    "check_budget": "The day's budget for address checks is spent",
+    "check_failed": "The address check found the address invalid",
+    "check_unavailable": "The address check service was not working",
     "crashed_worker": "Workers crashed on this message",
     "deferred": "The provider asked us to try later",
     "directory_unavailable": "The user directory was not answering",
@@ -18,13 +23,16 @@ REASONS = {
     "provider_unavailable": "The provider was not working",
     "rejected": "The provider refused this recipient",
     "render_error": "The template could not be filled in for this user",
+    "renewed": "The subscription no longer ends on the day that the reminder names",
     "retries_exhausted": "The provider put it off too many times",
     "send_window": "It is outside the send window in the user's time zone",
     "sender_rejected": "The provider refused it over our own policy, quota, settings or content",
     "suppressed": "The address is suppressed",
+    "unconfirmed": "The user has not confirmed the address",
     "undelivered": "The provider took the message, but could not deliver it",
     "unknown_user": "The directory does not know this user",
     "unsubscribed": "The user has opted out of promotional messages on this channel",
+    "unverifiable": "Two paid checks of the address gave no answer",
 }
 
 

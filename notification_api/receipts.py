@@ -13,7 +13,7 @@ def apply(delivery_id: int, status: str, detail: str = "") -> None:
     """A receipt for a delivery that is gone, or was never sent, changes nothing."""
     with db.watched_transaction():
         deliveries = Delivery.objects.filter(pk=delivery_id)
-        cascade = cascades.lock(deliveries.filter(in_cascade=True).values_list("run", "user_id"))
+        cascade = cascades.lock(deliveries.filter(in_cascade=True).values_list("run", "user_id", "notification_id"))
         delivery = deliveries.select_for_update().first()
         if delivery is None:
             return

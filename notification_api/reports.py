@@ -6,16 +6,23 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from notification_api import costs, runs
-from notification_api.models import Budget, Delivery, Run
+from notification_api.models import Delivery, Run, Tally
 from notification_api.tally import OUTCOMES, Total, totals_of
 
 SAMPLE = 1000
 
 
 @dataclass(frozen=True)
+class Checks:
+    bought: int
+    cost: Decimal
+
+
+@dataclass(frozen=True)
 class Progress:
     recipients: int
     totals: list[Total]  # The most deliveries first.
+    checks: Checks
 
     @property
     def outcomes(self) -> dict[str, int]:
@@ -48,7 +55,7 @@ class Progress:
 
     @property
     def cost(self) -> Decimal:
-        return sum(self.cost_by_channel.values(), Decimal(0))
+        return sum(self.cost_by_channel.values(), self.checks.cost)
 
 
 @dataclass(frozen=True)
@@ -64,16 +71,23 @@ class Report:
 def report(run: Run) -> Report:
     [progress] = progress_of([run])
     saved = costs.saved(run, progress.recipients - progress.outcomes["waiting"], progress.totals)
-    budget = Budget.objects.filter(run=run).values_list("amount", flat=True).first()
+    budget = run.budget.amount if run.budget else None
     return Report(run, progress, missing_chunks(run), _waiting_for(run), saved, budget)
 
 
 def progress_of(some_runs: Sequence[Run]) -> list[Progress]:
     totals = totals_of([run.pk for run in some_runs])
-    return [
-        Progress(runs.count_recipients(run) if run.recipients is None else run.recipients, totals[run.pk])
-        for run in some_runs
-    ]
+    return [_progress(run, totals[run.pk]) for run in some_runs]
+
+
+def _progress(run: Run, totals: list[Total]) -> Progress:
+    in_chunks = runs.count_recipients(run) if run.recipients is None else run.recipients
+    added = -sum(total.recipients for total in totals if total.outcome == Tally.ADDED)
+    checked = [total for total in totals if total.outcome == Tally.CHECKED]
+    checks = Checks(sum(total.deliveries for total in checked), sum((total.cost for total in checked), Decimal(0)))
+    return Progress(
+        in_chunks + added, [total for total in totals if total.outcome not in (Tally.ADDED, Tally.CHECKED)], checks
+    )
 
 
 def missing_chunks(run: Run) -> list[int]:

@@ -65,6 +65,11 @@ def finish_complete() -> int:
     return finished
 
 
+def fold_open_tallies() -> None:
+    """Apart from `finish_complete`, which runs too often to look at every rule's run."""
+    db.execute(sql.FOLD_OPEN_TALLIES)
+
+
 def _finish_if_still_complete(run_pk: int) -> bool:
     with db.watched_transaction():
         unlocked = Run.objects.select_for_update(no_key=True, skip_locked=True)

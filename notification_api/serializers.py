@@ -8,6 +8,7 @@ from rest_framework import exceptions, serializers
 from rest_framework.request import Request
 
 from mailings.context import check_context, template_values
+from mailings.models.options import AddressPolicy
 from mailings.plans import EMAIL_ALONE
 from mailings.serializers import MoneyField, SendingOptionsSerializer, StrictSerializer, template_field
 from notification_api import runs
@@ -60,6 +61,7 @@ class ChunkSerializer(SendingOptionsSerializer, StrictSerializer):
     priority = serializers.ChoiceField(Priority.choices, default=Priority.NORMAL.value)
     template = template_field()
     context = serializers.JSONField(default=dict)  # type: ignore[assignment]
+    address_policy = serializers.ChoiceField(AddressPolicy.choices, default=AddressPolicy.UNCHECKED.value)
     user_ids = UserIdsField()
 
     def validate_context(self, context: Any) -> dict[str, Any]:
@@ -81,6 +83,11 @@ class AcceptedSerializer(serializers.Serializer):
     status = serializers.ChoiceField(Run.Status.choices, source="run.status")
 
 
+class ChecksSerializer(serializers.Serializer):
+    bought = serializers.IntegerField()
+    cost = MoneyField()
+
+
 class ReportSerializer(AcceptedSerializer):
     total_chunk = serializers.IntegerField(source="run.total_chunk")
     missing_chunks = serializers.ListField(child=serializers.IntegerField())
@@ -97,6 +104,7 @@ class ReportSerializer(AcceptedSerializer):
     )
     cost = MoneyField(source="progress.cost")
     cost_by_channel = serializers.DictField(source="progress.cost_by_channel", child=MoneyField())
+    checks = ChecksSerializer(source="progress.checks", help_text="Paid address checks. Their cost is part of `cost`.")
     saved = MoneyField(help_text="Against sending the plan's dearest step to all.")
     budget = MoneyField(allow_null=True)
     note = serializers.CharField(source="run.note", allow_blank=True)

@@ -26,56 +26,72 @@ SELECT count(DISTINCT user_id COLLATE "C") FROM notification_api_chunk, unnest(u
 WHERE run_id = %(run)s
 """
 
-FOLD_TALLY = f"""{BY_INDEX}
-WITH folded AS (
-    DELETE FROM notification_api_tally
-    WHERE id = ANY(ARRAY(SELECT id FROM notification_api_tally WHERE run_id = %(run)s FOR UPDATE SKIP LOCKED))
-    RETURNING *)
-INSERT INTO notification_api_tally (run_id, outcome, reason, channel, recipients, deliveries, cost)
-SELECT %(run)s, outcome, reason, channel, sum(recipients), sum(deliveries), sum(cost) FROM folded
-GROUP BY outcome, reason, channel HAVING (sum(recipients), sum(deliveries), sum(cost)) <> (0, 0, 0)
+
+def _fold(runs: str) -> str:
+    return f"""{BY_INDEX}
+    WITH folded AS (
+        DELETE FROM notification_api_tally WHERE id = ANY(ARRAY(
+            SELECT id FROM notification_api_tally WHERE run_id = ANY({runs}) FOR UPDATE SKIP LOCKED))
+        RETURNING *)
+    INSERT INTO notification_api_tally (run_id, outcome, reason, channel, recipients, deliveries, cost)
+    SELECT run_id, outcome, reason, channel, sum(recipients), sum(deliveries), sum(cost) FROM folded
+    GROUP BY run_id, outcome, reason, channel HAVING (sum(recipients), sum(deliveries), sum(cost)) <> (0, 0, 0)
+    """
+
+
+_IN_PROGRESS = "status = 'in_progress' AND finished_at IS NULL"
+_IS_OPEN = "coalesce(open_until > queue_now(), false)"
+
+_IS_SCATTERED = """
+(SELECT count(*) > 2 * count(DISTINCT (outcome, reason, channel)) FROM notification_api_tally WHERE run_id = run.id)
 """
+
+FOLD_TALLY = _fold("ARRAY[%(run)s]")
+
+FOLD_OPEN_TALLIES = _fold(
+    f"ARRAY(SELECT id FROM notification_api_run run WHERE {_IN_PROGRESS} AND {_IS_OPEN} AND {_IS_SCATTERED})"
+)
 
 _COMPLETE = """
 run.recipients <= (SELECT coalesce(sum(recipients), 0) FROM notification_api_tally WHERE run_id = run.id)
 """
 
 RUNS_IN_PROGRESS = f"""{BY_INDEX}
-SELECT id, {_COMPLETE},
-    (SELECT count(*) > 2 * count(DISTINCT (outcome, reason, channel)) FROM notification_api_tally
-        WHERE run_id = run.id)
-FROM notification_api_run run WHERE status = 'in_progress' AND finished_at IS NULL
+SELECT id, {_COMPLETE}, {_IS_SCATTERED} FROM notification_api_run run WHERE {_IN_PROGRESS} AND NOT {_IS_OPEN}
 """
 
 IS_COMPLETE = f"SELECT {_COMPLETE} FROM notification_api_run run WHERE id = %(run)s"
 
 ANY_RUN_TO_FINISH = f"""
-EXISTS (SELECT FROM notification_api_run run WHERE status = 'in_progress' AND finished_at IS NULL AND {_COMPLETE})
+EXISTS (SELECT FROM notification_api_run run WHERE {_IN_PROGRESS} AND NOT {_IS_OPEN} AND {_COMPLETE})
 """
 
 
-def _of_user(user_id: str, run: str) -> str:
+def _of_recipient(row: str, notification: str = "notification_id") -> str:
     """As a range, which only the unique index serves. Given `run_id =`, the planner may read the whole of a new run."""
-    return f"(user_id, run_id) >= ({user_id}, {run}) AND (user_id, run_id) <= ({user_id}, {run})"
+    key, wanted = "(user_id, run_id, notification_id)", f"({row}.user_id, {row}.run_id, {row}.{notification})"
+    return f"{key} >= {wanted} AND {key} <= {wanted}"
 
 
 _AFRESH = """state = 'waiting', reason = '', detail = '', attempts = 0, rescues = 0, crashes = 0, unknown_sends = 0,
-    held_since = NULL, parked = false, due_at = queue_now(), sent_at = NULL, finished_at = NULL"""
+    held_since = NULL, parked = false, shelf = '', due_at = queue_now(), sent_at = NULL, finished_at = NULL"""
 
 # A cascade goes back to its first failed step, so that a retry does not pay for what a free step could do.
 RETRY_FAILED = f"""{BY_INDEX}
 WITH cascades AS (
     UPDATE notification_api_cascade c SET outcome = '', look_again_at = NULL, template_version_id = %(version)s,
         step = (SELECT min(step) FROM notification_api_delivery
-            WHERE {_of_user("c.user_id", "c.run_id")} AND state = 'failed')
-    WHERE run_id = %(run)s AND outcome = 'failed' RETURNING run_id, user_id, step),
+            WHERE {_of_recipient("c")} AND state = 'failed')
+    WHERE run_id = %(run)s AND outcome = 'failed'
+        AND NOT EXISTS (SELECT FROM notification_api_notification WHERE id = c.notification_id AND is_erased OFFSET 0)
+    RETURNING run_id, user_id, notification_id, step),
 failed AS (
     SELECT id, reason, channel, in_cascade FROM notification_api_delivery
     WHERE run_id = %(run)s AND state = 'failed' AND NOT in_cascade FOR UPDATE),
 failed_in_cascades AS (
     SELECT d.* FROM cascades c, LATERAL (
         SELECT id, reason, channel, in_cascade FROM notification_api_delivery
-        WHERE {_of_user("c.user_id", "c.run_id")} AND step = c.step AND state = 'failed' FOR UPDATE) AS d),
+        WHERE {_of_recipient("c")} AND step = c.step AND state = 'failed' FOR UPDATE) AS d),
 again AS (TABLE failed UNION ALL TABLE failed_in_cascades),
 reopened AS (
     UPDATE notification_api_delivery d SET {_AFRESH}, template_version_id = %(version)s
@@ -96,21 +112,25 @@ DELETE FROM notification_api_nudge WHERE id = ANY(ARRAY(
         SELECT id FROM notification_api_nudge WHERE rank = wanted.rank AND due_at <= queue_now()
         ORDER BY due_at LIMIT %(limit)s FOR UPDATE SKIP LOCKED) AS due
     LIMIT %(limit)s))
-RETURNING run_id, user_id
+RETURNING run_id, user_id, notification_id
 """
 
-_USERS = "unnest(%(runs)s::bigint[], %(user_ids)s::text[]) AS wanted (run_id, user_id)"
+_RECIPIENTS = """
+unnest(%(runs)s::bigint[], %(user_ids)s::text[], %(notifications)s::bigint[])
+    AS wanted (run_id, user_id, notification_id)
+"""
 
 # In the order of their ids, so that two workers never hold one each and wait for the other.
 LOCK_CASCADES = f"""{BY_INDEX}
-SELECT c.id, run_id, user_id, c.template_version_id, c.step, c.look_again_at, c.outcome
-FROM {_USERS} JOIN notification_api_cascade c USING (run_id, user_id) ORDER BY c.id FOR UPDATE OF c
+SELECT c.id, run_id, user_id, notification_id, c.template_version_id, c.step, c.look_again_at, c.outcome
+FROM {_RECIPIENTS} JOIN notification_api_cascade c USING (run_id, user_id, notification_id)
+ORDER BY c.id FOR UPDATE OF c
 """
 
 CASCADE_DELIVERIES = f"""
-SELECT d.* FROM {_USERS}, LATERAL (
-    SELECT run_id, user_id, id, step, channel, state, reason, receipt, created_at, sent_at
-    FROM notification_api_delivery WHERE {_of_user("wanted.user_id", "wanted.run_id")} OFFSET 0) AS d
+SELECT d.* FROM {_RECIPIENTS}, LATERAL (
+    SELECT run_id, user_id, notification_id, id, step, channel, state, reason, receipt, created_at, sent_at
+    FROM notification_api_delivery WHERE {_of_recipient("wanted")} OFFSET 0) AS d
 """
 
 MOVE_CASCADES = """
@@ -122,10 +142,12 @@ WHERE c.id = ANY(%(ids)s::bigint[]) AND c.id = new.id
 
 # The row is already there when a retry reaches a step for the second time.
 START_STEPS = f"""
-INSERT INTO notification_api_delivery (run_id, user_id, template_version_id, rank, step, channel, in_cascade)
+INSERT INTO notification_api_delivery
+    (run_id, user_id, notification_id, template_version_id, rank, step, channel, in_cascade)
 SELECT *, true FROM json_to_recordset(%(deliveries)s)
-    AS new (run_id bigint, user_id text, version bigint, rank int, step int, channel text)
-ON CONFLICT (user_id, run_id, channel, step) DO UPDATE SET {_AFRESH}, template_version_id = excluded.template_version_id
+    AS new (run_id bigint, user_id text, notification_id bigint, version bigint, rank int, step int, channel text)
+ON CONFLICT (user_id, run_id, notification_id, channel, step)
+DO UPDATE SET {_AFRESH}, template_version_id = excluded.template_version_id
 """
 
 # An SMS that a worker holds can still be stopped, since the worker must commit `reserved` before its call.
@@ -141,11 +163,66 @@ RETURNING id
 # Sorted, for the same reason as LOCK_CASCADES. A run that is already counted passes again: retries and later steps.
 COUNT_PROMOS = """
 INSERT INTO notification_api_promoday AS seen (user_id, day, runs)
-SELECT user_id, day, ARRAY[%(run)s] FROM unnest(%(user_ids)s::text[], %(days)s::date[]) AS new (user_id, day)
+SELECT user_id, day, ARRAY[run]
+FROM unnest(%(user_ids)s::text[], %(days)s::date[], %(runs)s::bigint[]) AS new (user_id, day, run)
 ORDER BY user_id
 ON CONFLICT (user_id) DO UPDATE SET day = greatest(seen.day, excluded.day), runs = CASE
     WHEN seen.day < excluded.day THEN excluded.runs WHEN seen.runs @> excluded.runs THEN seen.runs
     ELSE seen.runs || excluded.runs END
 WHERE seen.day < excluded.day OR seen.runs @> excluded.runs OR cardinality(seen.runs) < %(cap)s
 RETURNING user_id
+"""
+
+# One lock for all rules, since a transaction may open runs for several, in any order.
+LOCK_OPENING = "SELECT pg_advisory_xact_lock(hashtextextended('notify.open_runs', 0))"
+
+# For each rule: when its template and plan last changed, and its latest run.
+LATEST_RUNS = f"""{BY_INDEX}
+SELECT queue_now(), concat(
+        (SELECT extract(epoch FROM updated_at) FROM mailings_template WHERE id = wanted.template), '/',
+        (SELECT extract(epoch FROM updated_at) FROM mailings_plan WHERE id = wanted.plan)),
+    run.id, run.origin
+FROM unnest(%(rules)s::uuid[], %(templates)s::uuid[], %(plans)s::uuid[])
+    WITH ORDINALITY AS wanted (rule, template, plan, place)
+LEFT JOIN LATERAL (
+    SELECT id, origin FROM notification_api_run WHERE mailing_id = wanted.rule
+    ORDER BY mailing_id DESC, id DESC LIMIT 1) AS run ON true
+ORDER BY place
+"""
+
+# A sensitive notification is a cascade even with one step, since a cascade's end is what erases it.
+ADD_NOTIFICATIONS = """
+WITH new AS MATERIALIZED (
+    SELECT nextval('notification_api_notification_id_seq') AS id, new.*, run.rank, run.template_version_id,
+        run.first_channels, run.is_cascade OR new.is_sensitive AS in_cascade
+    FROM json_to_recordset(%(rows)s::json) AS new (place int, run_id bigint, user_id text, has_user boolean,
+        "values" jsonb, "to" jsonb, expires_at timestamptz, is_sensitive boolean)
+    JOIN notification_api_run run ON run.id = new.run_id AND run.id = ANY(%(runs)s::bigint[])),
+notifications AS (
+    INSERT INTO notification_api_notification (id, run_id, user_id, has_user, "values", "to", expires_at, is_sensitive)
+    SELECT id, run_id, user_id, has_user, "values", "to", expires_at, is_sensitive FROM new),
+cascades AS (
+    INSERT INTO notification_api_cascade (run_id, template_version_id, user_id, notification_id)
+    SELECT run_id, template_version_id, user_id, id FROM new WHERE in_cascade),
+deliveries AS (
+    INSERT INTO notification_api_delivery
+        (run_id, template_version_id, rank, in_cascade, user_id, notification_id, channel)
+    SELECT run_id, template_version_id, rank, in_cascade, user_id, id, unnest(first_channels) FROM new ORDER BY place),
+counted AS (
+    INSERT INTO notification_api_tally (run_id, outcome, recipients)
+    SELECT run_id, 'added', -count(*) FROM new GROUP BY run_id)
+SELECT id FROM new ORDER BY place
+"""
+
+DELIVERY_IDS_OF_NOTIFICATIONS = f"""
+SELECT d.id FROM notification_api_notification n, LATERAL (
+    SELECT id FROM notification_api_delivery WHERE {_of_recipient("n", "id")} OFFSET 0) AS d
+WHERE n.id = ANY(%(ids)s::bigint[])
+"""
+
+# SKIP LOCKED: a locked one is being claimed, and is about to meet the gates anyway.
+MAKE_DUE = f"""
+UPDATE notification_api_delivery SET due_at = queue_now(), parked = false WHERE id = ANY(ARRAY(
+    SELECT id FROM notification_api_delivery
+    WHERE id = ANY(ARRAY({DELIVERY_IDS_OF_NOTIFICATIONS})) AND state = 'waiting' FOR UPDATE SKIP LOCKED))
 """

@@ -46,6 +46,7 @@ class Message:
     tokens: Sequence[str] = ()  # For push, all of the user's devices. `to` is the first.
     ttl_seconds: float | None = None  # How much longer it is worth delivering.
     callback_url: str = ""  # Where this provider's status callbacks are received.
+    is_sensitive: bool = False  # Its subject and text must not be stored or logged.
     packed: Mapping[str, Any] = field(default_factory=dict)  # What `Transport.pack` gave, by provider name.
 
 

@@ -1,10 +1,14 @@
 """The transport that sends nothing, and keeps each message for the admin to show."""
 
+from dataclasses import replace
+
 from django.db import Error, connection
 
 from transports.base import Message, Provider, Result, Transport, Verdict
 from transports.details import clean_detail
 from transports.models import CapturedMessage
+
+SENSITIVE = "(sensitive, and so not kept)"
 
 
 class CaptureTransport(Transport):
@@ -17,6 +21,8 @@ class CaptureTransport(Transport):
             raise ValueError("capture:// takes no host, login or path")
 
     def send(self, message: Message) -> Result:
+        if message.is_sensitive:
+            message = replace(message, subject=SENSITIVE, text=SENSITIVE, html="")
         captured = CapturedMessage(
             delivery_id=message.delivery_id,
             channel=message.channel,

@@ -14,7 +14,7 @@ class Composer:
     """Shared by a worker's threads. `composing` reads the database; what it returns does not."""
 
     def __init__(self) -> None:
-        self._content = functools.lru_cache(maxsize=64)(_compile)
+        self._content = functools.lru_cache(maxsize=256)(_compile)
         self._links = functools.cache(UnsubscribeLinks.load)
 
     def composing(self, delivery_id: int, version_pk: int, case: Case) -> functools.partial[Message]:
@@ -30,7 +30,7 @@ def _compose(delivery_id: int, content: CompiledContent, links: UnsubscribeLinks
     profile, channel = case.profile, case.channel
     url = links.url(profile.id, channel)
     is_promo_email = case.terms.is_promo and channel == "email"
-    variables = {**case.terms.values, "user": profile.template_data(), "unsubscribe_url": url}
+    variables = {**case.values, "user": profile.template_data(), "unsubscribe_url": url}
     rendered = content.render(channel, profile.language, variables, unsubscribe_footer=is_promo_email)
     one_click = {"List-Unsubscribe": f"<{url}>", "List-Unsubscribe-Post": "List-Unsubscribe=One-Click"}
     return Message(
@@ -45,4 +45,5 @@ def _compose(delivery_id: int, content: CompiledContent, links: UnsubscribeLinks
         html=rendered.html,
         headers=one_click if is_promo_email else {},
         tokens=case.addresses if channel == "push" else (),
+        is_sensitive=bool(case.notification and case.notification.is_sensitive),
     )

@@ -1,13 +1,18 @@
 """Decides, just before sending, whether a delivery may go. Each gate is a pure function of the case."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 from zoneinfo import ZoneInfo
 
+from django.utils import timezone
+
+from mailings.models.options import AddressPolicy
 from mailings.windows import zone_named
+from notification_api.models import Notification
 from recipients.addresses import clean_email, clean_phone
-from recipients.directory import Profile
+from recipients.directory import InvalidProfile, Profile
 from workers.terms import RunTerms
 
 
@@ -20,6 +25,7 @@ class Case:
     profile: Profile
     now: datetime
     addresses: list[str]
+    notification: Notification | None = None
     opted_out: bool = False
     suppressed: Mapping[str, str] | None = None
     good_until: datetime | None = None
@@ -27,6 +33,24 @@ class Case:
     @property
     def zone(self) -> ZoneInfo:
         return zone_named(self.profile.time_zone) or self.terms.zone
+
+    @property
+    def expires_at(self) -> datetime | None:
+        return self.notification.expires_at if self.notification else self.terms.expires_at
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """For the template. `days_left` is as of now, since a reminder may have waited past midnight."""
+        if self.notification:
+            return {**self.terms.values, **self.notification.values}
+        if ends_on := self.terms.run.subscription_ends_on:
+            today = self.now.astimezone(timezone.get_default_timezone()).date()
+            return {**self.terms.values, "days_left": (ends_on - today).days}
+        return self.terms.values
+
+    @property
+    def needs_verdict(self) -> bool:
+        return self.terms.checks_addresses and self.channel == "email" and not self.profile.email_confirmed
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +62,23 @@ class Objection:
 
 
 EXPIRED = Objection("expired", "expired")
+
+
+def recipient_of(
+    user_id: str, found: Profile | InvalidProfile | None, terms: RunTerms, notification: Notification | None
+) -> Profile | Objection:
+    """The profile to write to. An event's `to` overrides the directory's addresses, or stands in for its profile."""
+    if notification and notification.to:
+        return replace(found if isinstance(found, Profile) else Profile(user_id), **notification.to)
+    if found is None:
+        return Objection("skipped", "unknown_user")
+    if isinstance(found, InvalidProfile):
+        return Objection("failed", "invalid_profile", found.problem)
+    if terms.run.subscription_ends_on not in (None, found.subscription_expires_at):
+        return Objection(
+            "cancelled", "renewed", f"The directory now says: {found.subscription_expires_at or 'no end date'}."
+        )
+    return found
 
 
 def addresses_of(channel: str, profile: Profile) -> list[str] | Objection:
@@ -68,18 +109,26 @@ def suppression_gate(case: Case) -> Objection | None:
     return None
 
 
+def confirmation_gate(case: Case) -> Objection | None:
+    if case.channel != "email" or case.profile.email_confirmed:
+        return None
+    if case.terms.run.address_policy == AddressPolicy.CONFIRMED_ONLY:
+        return Objection("skipped", "unconfirmed")
+    return None
+
+
 def window_gate(case: Case) -> Objection | None:
     if case.terms.window is None or case.channel == "inbox":
         return None
     opens, case.good_until = case.terms.window.span(case.now, case.zone)
     if opens <= case.now:
         return None
-    if case.terms.expires_at and case.terms.expires_at <= opens:
+    if case.expires_at and case.expires_at <= opens:
         return Objection("expired", "expired", "It would have been stale when the send window opened.")
     return Objection("waiting", "send_window", f"Until {opens.astimezone(case.zone):%H:%M} {case.zone.key}.", opens)
 
 
-GATES: tuple[Callable[[Case], Objection | None], ...] = (consent_gate, suppression_gate, window_gate)
+GATES: tuple[Callable[[Case], Objection | None], ...] = (consent_gate, suppression_gate, confirmation_gate, window_gate)
 
 
 def first_objection(case: Case) -> Objection | None:

@@ -8,6 +8,7 @@ from decimal import Decimal
 
 from task_queue.leases import Lease
 from transports.base import Message
+from workers.secrets import Secrets
 
 
 @dataclass(slots=True, eq=False)
@@ -18,6 +19,7 @@ class Job:
     run_pk: int
     version_pk: int
     user_id: str
+    notification_pk: int  # 0 for a user who came in a chunk.
     in_cascade: bool
     attempts: int
     unknown_sends: int
@@ -33,7 +35,8 @@ class Job:
     # The rest is set as it passes the gates.
     fresh_until: float = 0.0
     address: str = ""
-    has_budget: bool = False
+    budget_pk: int | None = None
+    secrets: Secrets | None = None
     compose: Callable[[], Message] | None = None
     message: Message | None = None
     was_worked_ahead: bool = False

@@ -26,6 +26,7 @@ class Outcome:
     pause: float = 0.0  # For a waiting one: seconds until it is due again.
     held: bool = False
     parked: bool = False
+    shelf: str = ""
     cost: Decimal = Decimal(0)
 
 
@@ -54,6 +55,10 @@ def of_interrupted_send(job: Job) -> Outcome:
     outcome = of_send(job, "", Result(Verdict.UNKNOWN, "The worker stopped during the call."), job.reserved)
     outcome.pause = 0
     return outcome
+
+
+def of_render_error(job: Job, error: Exception) -> Outcome:
+    return Outcome(job, "failed", "render_error", job.secrets.hide_in(str(error)) if job.secrets else str(error))
 
 
 def provider_is_paused(job: Job) -> Outcome:

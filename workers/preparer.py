@@ -1,6 +1,5 @@
 """Makes claimed deliveries ready to send, a batch at a time, the most urgent first."""
 
-import functools
 import heapq
 import itertools
 import threading
@@ -15,7 +14,7 @@ from workers.outcomes import Outcome
 from workers.profiles import ProfileSource
 from workers.recorder import Recorder
 from workers.screening import Screening
-from workers.terms import load_terms
+from workers.terms import cached_terms
 
 
 class Preparer:
@@ -25,7 +24,7 @@ class Preparer:
         self._recorder = recorder
         self._profiles = ProfileSource()
         self._composer = Composer()
-        self._terms = functools.lru_cache(maxsize=32)(load_terms)
+        self._terms = cached_terms()
         self._batches: list[tuple[int, int, Lane, Sequence[Job]]] = []
         self._order = itertools.count()
         self._changed = threading.Condition()

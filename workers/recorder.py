@@ -127,6 +127,7 @@ def _row(outcome: Outcome) -> dict[str, object]:
         "unknown_sends": job.unknown_sends,
         "held": outcome.held,
         "parked": outcome.parked,
+        "shelf": outcome.shelf,
         "pause": outcome.pause and min(outcome.pause, job.expires_at - time.monotonic()),
         "cost": outcome.cost,
     }

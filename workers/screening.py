@@ -1,7 +1,6 @@
 """Takes one batch of a channel's jobs through the gates, with one look-up of each kind for the whole batch."""
 
 import time
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 
@@ -9,15 +8,16 @@ from django.conf import settings
 from django.db.models import F
 
 from notification_api import sql
-from notification_api.models import Budget
+from notification_api.models import Budget, Notification
 from recipients import consent, suppression
-from recipients.directory import DirectoryError, InvalidProfile
+from recipients.directory import DirectoryError
 from task_queue import clock, db
 from workers import gates, outcomes
 from workers.gates import Case, Objection
 from workers.jobs import Job
 from workers.outcomes import Outcome
 from workers.profiles import ProfileSource
+from workers.secrets import Secrets
 from workers.terms import RunTerms
 
 STALE_SECONDS = 10  # A job that passed longer ago than this goes back, to pass the gates again.
@@ -32,8 +32,10 @@ class Screening:
         self._channel, self._terms_of = channel, terms_of
         self._started = time.monotonic()  # First, so that deadlines worked out from it are never late.
         self._now = clock.now()
+        self._notifications: dict[int, Notification] = {}
 
     def run(self, jobs: Sequence[Job], lowest_price: Decimal | None, profiles: ProfileSource) -> None:
+        self._notifications = Notification.objects.in_bulk({job.notification_pk for job in jobs} - {0})
         jobs = [job for job in jobs if self._is_wanted(job, has_provider=lowest_price is not None)]
         if jobs:
             self._open_cases(jobs, profiles)
@@ -55,10 +57,15 @@ class Screening:
 
     def _is_wanted(self, job: Job, has_provider: bool) -> bool:
         """What needs no profile, and so holds while the directory is down."""
-        if expires_at := self._terms_of(job.run_pk).expires_at:
+        notification = self._notifications.get(job.notification_pk)
+        if notification and notification.is_sensitive:
+            job.secrets = Secrets(notification.values)
+        if expires_at := (notification or self._terms_of(job.run_pk)).expires_at:
             job.expires_at = self._started + (expires_at - self._now).total_seconds()
         if job.receipt or job.reserved is not None:
             self.stopped.append(outcomes.of_interrupted_send(job))
+        elif notification and notification.is_called_off:
+            self._stop(job, Objection("cancelled", "called_off"))
         elif job.expires_at <= time.monotonic():
             self._stop(job, gates.EXPIRED)
         elif not has_provider:
@@ -68,22 +75,25 @@ class Screening:
         return False
 
     def _open_cases(self, jobs: Sequence[Job], source: ProfileSource) -> None:
+        no_users = {pk for pk, notification in self._notifications.items() if not notification.has_user}
+        of_users = [job for job in jobs if job.notification_pk not in no_users]
         try:
-            profiles = source.fetch([job.user_id for job in jobs])
+            profiles = source.fetch(list(dict.fromkeys(job.user_id for job in of_users))) if of_users else {}
         except DirectoryError as error:
-            self.stopped += [outcomes.directory_is_down(job, str(error), error.retry_after) for job in jobs]
-            return
+            self.stopped += [outcomes.directory_is_down(job, str(error), error.retry_after) for job in of_users]
+            profiles, jobs = {}, [job for job in jobs if job.notification_pk in no_users]
         self._started, self._now = time.monotonic(), clock.now()  # The directory may have been slow.
         for job in jobs:
-            profile = profiles.get(job.user_id)
-            if profile is None:
-                self._stop(job, Objection("skipped", "unknown_user"))
-            elif isinstance(profile, InvalidProfile):
-                self._stop(job, Objection("failed", "invalid_profile", profile.problem))
+            terms, notification = self._terms_of(job.run_pk), self._notifications.get(job.notification_pk)
+            profile = gates.recipient_of(job.user_id, profiles.get(job.user_id), terms, notification)
+            if isinstance(profile, Objection):
+                self._stop(job, profile)
+            elif self._channel == "inbox" and job.notification_pk in no_users:
+                self._stop(job, Objection("skipped", "no_address"))
             elif isinstance(addresses := gates.addresses_of(self._channel, profile), Objection):
                 self._stop(job, addresses)
             else:
-                self.passed[job] = Case(self._terms_of(job.run_pk), self._channel, profile, self._now, addresses)
+                self.passed[job] = Case(terms, self._channel, profile, self._now, addresses, notification)
 
     def _look_up_wishes(self) -> None:
         promo_users = [job.user_id for job, case in self.passed.items() if case.terms.is_promo]
@@ -103,24 +113,27 @@ class Screening:
                 continue
             good_for = (case.good_until - self._now).total_seconds() if case.good_until else STALE_SECONDS
             job.fresh_until = min(self._started + min(good_for, STALE_SECONDS), job.expires_at)
-            job.has_budget = case.terms.has_budget
+            job.budget_pk = case.terms.run.budget_id
 
     def _skip_unaffordable(self, price: Decimal) -> None:
         """In bulk, once a budget is spent. What holds the limit is each sender's own payment."""
-        runs = {job.run_pk for job in self.passed if job.has_budget}
-        spent = set(Budget.objects.filter(run__in=runs, amount__lt=F("spent") + price).values_list("run", flat=True))
-        for job in [job for job in self.passed if job.run_pk in spent]:
+        budgets = {job.budget_pk for job in self.passed if job.budget_pk}
+        spent = set(Budget.objects.filter(pk__in=budgets, amount__lt=F("spent") + price).values_list("pk", flat=True))
+        for job in [job for job in self.passed if job.budget_pk in spent]:
             self._stop(job, Objection("skipped", "budget_exceeded"))
 
     def _apply_cap(self) -> None:
-        by_run: dict[int, dict[Job, Case]] = defaultdict(dict)
-        for job, case in self.passed.items():
-            if case.terms.is_promo:
-                by_run[job.run_pk][job] = case
-        for run_pk, cases in by_run.items():
-            days = {job.user_id: self._now.astimezone(case.zone).date() for job, case in cases.items()}
-            params = {"run": run_pk, "user_ids": list(days), "days": list(days.values())}
-            allowed = {user_id for (user_id,) in db.rows(sql.COUNT_PROMOS, cap=settings.PROMO_DAILY_CAP, **params)}
-            for job in cases:
-                if job.user_id not in allowed:
-                    self._stop(job, Objection("skipped", "frequency_cap"))
+        """In rounds, since one statement can count each user only once."""
+        promos = [job for job, case in self.passed.items() if case.terms.is_promo]
+        while promos:
+            by_user = {job.user_id: job for job in reversed(promos)}
+            promos = [job for job in promos if by_user[job.user_id] is not job]
+            counted = db.rows(
+                sql.COUNT_PROMOS,
+                cap=settings.PROMO_DAILY_CAP,
+                user_ids=list(by_user),
+                days=[self._now.astimezone(self.passed[job].zone).date() for job in by_user.values()],
+                runs=[-job.notification_pk or job.run_pk for job in by_user.values()],
+            )
+            for user_id in by_user.keys() - {user_id for (user_id,) in counted}:
+                self._stop(by_user[user_id], Objection("skipped", "frequency_cap"))

@@ -7,7 +7,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from mailings.rendering import TemplateError
@@ -130,7 +130,7 @@ class Sender:
         try:
             return self._get_ready(job)
         except TemplateError as error:
-            self._recorder.record([Outcome(job, "failed", "render_error", str(error))])
+            self._recorder.record([outcomes.of_render_error(job, error)])
             return None
         except Exception:
             self._recorder.forget([job])
@@ -148,7 +148,7 @@ class Sender:
         if job.expires_at < math.inf:
             message.ttl_seconds = max(job.expires_at - time.monotonic(), 0)
         price = self._provider.price * count_segments(message.text) if job.channel == "sms" else self._provider.price
-        call = Call(job, message, price, is_reserved=not job.is_repeatable or bool(price and job.has_budget))
+        call = Call(job, message, price, is_reserved=not job.is_repeatable or bool(price and job.budget_pk))
         return call if not call.is_reserved or self._reserve(call) else None
 
     def work_ahead_between_sends(self) -> None:
@@ -194,12 +194,14 @@ class Sender:
     def _refund(self, job: Job) -> None:
         self._recorder.call(lambda: db.execute(sql.REFUND, **_row_of(job)))
         if job.in_cascade:  # A receipt that came during the call could not cancel this. Now it can.
-            self._recorder.call(lambda: cascades.advance_now(job.run_pk, job.user_id))
+            self._recorder.call(lambda: cascades.advance_now((job.run_pk, job.user_id, job.notification_pk)))
 
     def _make(self, call: Call) -> None:
         job, started = call.job, time.monotonic()
         self._used_at = started
         result = self._send(call.message)
+        if job.secrets:
+            result = replace(result, detail=job.secrets.hide_in(result.detail))
         try:
             if call.is_reserved and result.verdict not in outcomes.CHARGED:
                 self._refund(job)
@@ -228,5 +230,5 @@ class Sender:
             return Result(Verdict.UNKNOWN, f"The transport raised {type(error).__name__}; see the worker's log.")
 
 
-def _row_of(job: Job) -> dict[str, int]:
-    return {"id": job.lease.id, "lease": job.lease.number, "run": job.run_pk}
+def _row_of(job: Job) -> dict[str, int | None]:
+    return {"id": job.lease.id, "lease": job.lease.number, "budget": job.budget_pk}

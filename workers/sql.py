@@ -4,8 +4,9 @@ from notification_api.sql import ANY_NUDGE_DUE, ANY_RUN_TO_FINISH
 from task_queue.db import BY_INDEX
 from task_queue.sql import ANY_DUE_OR_RUNNING
 
-_JOB = """id, lease, run_id, template_version_id, user_id, in_cascade, attempts, unknown_sends, rescues, crashes,
-    receipt, reserved, coalesce(extract(epoch FROM queue_now() - held_since), 0)::float"""
+_JOB = """id, lease, run_id, template_version_id, user_id, notification_id, in_cascade, attempts,
+    unknown_sends, rescues, crashes, receipt, reserved,
+    coalesce(extract(epoch FROM queue_now() - held_since), 0)::float"""
 
 _LEASE_ENDS = "queue_now() + make_interval(secs => %(lease_seconds)s)"
 
@@ -15,7 +16,7 @@ def _due(channel: str, rank: str, is_up: str, tail: str) -> str:
     return f"""
     (VALUES (true), (false)) AS part (parked), LATERAL (
         SELECT id FROM notification_api_delivery
-        WHERE state = 'waiting' AND channel = {channel} AND rank = {rank} AND parked = part.parked
+        WHERE state = 'waiting' AND shelf = '' AND channel = {channel} AND rank = {rank} AND parked = part.parked
             AND due_at <= CASE WHEN part.parked AND {is_up} THEN 'infinity' ELSE queue_now() END
         ORDER BY due_at {tail}) AS due"""
 
@@ -83,12 +84,11 @@ RESERVE = f"""
 WITH ours AS (SELECT id, reserved FROM notification_api_delivery WHERE {_HELD} AND receipt = '' FOR UPDATE),
 paid AS (
     UPDATE notification_api_budget SET spent = spent + %(price)s
-    WHERE run_id = %(run)s AND spent + %(price)s <= amount AND EXISTS (SELECT FROM ours WHERE reserved IS NULL)
-    RETURNING run_id),
+    WHERE id = %(budget)s AND spent + %(price)s <= amount AND EXISTS (SELECT FROM ours WHERE reserved IS NULL)
+    RETURNING id),
 begun AS (
     UPDATE notification_api_delivery d SET reserved = %(price)s, address = %(address)s, provider = %(provider)s
-    FROM ours WHERE d.id = %(id)s AND (ours.reserved IS NOT NULL OR EXISTS (TABLE paid)
-        OR NOT EXISTS (SELECT FROM notification_api_budget WHERE run_id = %(run)s))
+    FROM ours WHERE d.id = %(id)s AND (ours.reserved IS NOT NULL OR EXISTS (TABLE paid) OR %(budget)s::bigint IS NULL)
     RETURNING d.id)
 SELECT EXISTS (TABLE ours), EXISTS (TABLE begun)
 """
@@ -96,7 +96,7 @@ SELECT EXISTS (TABLE ours), EXISTS (TABLE begun)
 REFUND = f"""
 WITH ours AS (SELECT id, reserved FROM notification_api_delivery WHERE {_HELD} AND reserved IS NOT NULL FOR UPDATE),
 undone AS (UPDATE notification_api_delivery d SET reserved = NULL FROM ours WHERE d.id = %(id)s)
-UPDATE notification_api_budget SET spent = spent - ours.reserved FROM ours WHERE run_id = %(run)s
+UPDATE notification_api_budget b SET spent = spent - ours.reserved FROM ours WHERE b.id = %(budget)s
 """
 
 _STATE = "coalesce(nullif(d.receipt, ''), o.state)"
@@ -110,7 +110,7 @@ WITH recorded AS (
         detail = CASE WHEN d.receipt = 'failed' THEN d.detail ELSE o.detail END,
         address = coalesce(nullif(o.address, ''), d.address), provider = coalesce(nullif(o.provider, ''), d.provider),
         attempts = o.attempts, unknown_sends = o.unknown_sends, crashes = 0, lease_expires_at = NULL,
-        cost = d.cost + o.cost, reserved = NULL, parked = o.parked,
+        cost = d.cost + o.cost, reserved = NULL, parked = o.parked, shelf = o.shelf,
         held_since = CASE WHEN o.held THEN coalesce(d.held_since, queue_now()) END,
         due_at = CASE WHEN o.state = 'waiting' THEN queue_now() + make_interval(secs => o.pause) ELSE d.due_at END,
         sent_at = CASE WHEN o.state = 'sent' OR d.receipt <> '' THEN queue_now() END,
@@ -119,13 +119,14 @@ WITH recorded AS (
         finished_at = CASE WHEN {_STATE} <> 'waiting' THEN queue_now() END
     FROM json_to_recordset(%(outcomes)s::json) AS o (
         id bigint, lease int, state text, reason text, detail text, address text, provider text,
-        attempts int, unknown_sends int, held boolean, parked boolean, pause float, cost numeric)
+        attempts int, unknown_sends int, held boolean, parked boolean, shelf text, pause float, cost numeric)
     WHERE d.id = ANY(%(ids)s::bigint[]) AND d.id = o.id AND d.lease = o.lease AND d.lease_expires_at IS NOT NULL
-    RETURNING d.run_id, d.user_id, d.rank, d.in_cascade, d.channel, d.reason, o.cost, d.state <> 'waiting' AS is_final,
+    RETURNING d.run_id, d.user_id, d.notification_id, d.rank, d.in_cascade, d.channel, d.reason, o.cost,
+        d.state <> 'waiting' AS is_final,
         CASE WHEN d.state IN ('delivered', 'read') THEN 'sent' ELSE d.state END AS outcome),
 nudged AS (
-    INSERT INTO notification_api_nudge (run_id, user_id, rank)
-    SELECT run_id, user_id, rank FROM recorded WHERE in_cascade)
+    INSERT INTO notification_api_nudge (run_id, user_id, notification_id, rank)
+    SELECT run_id, user_id, notification_id, rank FROM recorded WHERE in_cascade)
 INSERT INTO notification_api_tally (run_id, outcome, reason, channel, recipients, deliveries, cost)
 SELECT run_id, outcome, reason, channel,
     (is_final AND NOT in_cascade)::int * count(*), is_final::int * count(*), sum(cost)

@@ -1,5 +1,7 @@
 """What a worker needs to know of a run. None of it changes once the run has started."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -7,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from django.conf import settings
 
+from mailings.models.options import AddressPolicy
 from mailings.windows import SendWindow, zone_named
 from notification_api.models import Run
 
@@ -19,11 +22,15 @@ class RunTerms:
     window: SendWindow | None
     zone: ZoneInfo
     expires_at: datetime | None
-    has_budget: bool
+    checks_addresses: bool
 
 
-def load_terms(run_pk: int) -> RunTerms:
-    run = Run.objects.select_related("budget").get(pk=run_pk)
+def cached_terms() -> Callable[[int], RunTerms]:
+    return functools.lru_cache(maxsize=512)(_load)  # Each busy rule has a run.
+
+
+def _load(run_pk: int) -> RunTerms:
+    run = Run.objects.get(pk=run_pk)
     default_window = settings.PROMO_SEND_WINDOW if run.is_promo else None
     return RunTerms(
         run=run,
@@ -32,5 +39,5 @@ def load_terms(run_pk: int) -> RunTerms:
         window=SendWindow.from_json(run.send_window) if run.send_window else default_window,
         zone=zone_named(run.time_zone) or ZoneInfo(settings.TIME_ZONE),
         expires_at=run.expires_at,
-        has_budget=hasattr(run, "budget"),
+        checks_addresses=run.address_policy == AddressPolicy.CHECK and bool(settings.EMAIL_CHECK_URL),
     )

@@ -29,6 +29,7 @@ TASK_THREADS = 3
 PREPARER_RANKS = (Rank.LOW, Rank.LOW, Rank.HIGH)  # One thread each, taking batches at least this urgent.
 TASK_GRACE_SECONDS = 15
 DATABASE_GRACE_SECONDS = 10
+FOLD_SECONDS = 5
 
 
 class Worker:
@@ -39,6 +40,7 @@ class Worker:
         self._tidy = threading.Event()
         self._nudged = threading.Event()
         self._knows_pauses = threading.Event()
+        self._fold_at = 0.0
         configured = {**providers(), "inbox": [inbox.PROVIDER]}
         self._lanes = {channel: Lane(channel, found, self._on_room) for channel, found in configured.items()}
         self._breakers = [breaker for lane in self._lanes.values() for breaker in lane.breakers]
@@ -113,6 +115,9 @@ class Worker:
         self._tidy.clear()
         self._read_pauses()
         self._settle()
+        if time.monotonic() >= self._fold_at:
+            self._fold_at = time.monotonic() + FOLD_SECONDS
+            runs.fold_open_tallies()
         self._stopping.wait(0.05)
         if not self._stopping.is_set():
             self._tidy.wait(settings.POLL_SECONDS)

@@ -31,10 +31,58 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="PromoDay",
+            fields=[
+                ("user_id", models.CharField(db_collation="C", max_length=128, primary_key=True, serialize=False)),
+                ("day", models.DateField()),
+                ("runs", django.contrib.postgres.fields.ArrayField(base_field=models.BigIntegerField(), size=None)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Budget",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("amount", models.DecimalField(decimal_places=6, max_digits=20)),
+                (
+                    "spent",
+                    models.DecimalField(
+                        decimal_places=6, default=0, help_text="Includes sends that are in flight.", max_digits=20
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.CheckConstraint(condition=models.Q(("spent__lte", models.F("amount"))), name="budget_holds")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="InboxMessage",
+            fields=[
+                ("id", models.BigIntegerField(help_text="That of its delivery.", primary_key=True, serialize=False)),
+                ("user_id", models.CharField(db_collation="C", max_length=128, verbose_name="user id")),
+                ("title", models.TextField(blank=True)),
+                ("text", models.TextField(blank=True)),
+                ("created_at", models.DateTimeField(db_default=task_queue.clock.QueueNow())),
+                ("read_at", models.DateTimeField(blank=True, null=True)),
+            ],
+            options={
+                "indexes": [models.Index(fields=["user_id", "created_at"], name="inbox_by_user")],
+            },
+        ),
+        migrations.CreateModel(
             name="Run",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("mailing_id", models.UUIDField(verbose_name="mailing id")),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[("mailing", "Mailing"), ("rule", "Rule"), ("reminder", "Reminder")],
+                        default="mailing",
+                        max_length=10,
+                    ),
+                ),
                 ("name", models.CharField(max_length=128, verbose_name="run id")),
                 ("is_named", models.BooleanField(default=True, help_text="False where Notify made up the run id.")),
                 ("key", models.UUIDField(default=uuid.uuid4, help_text="Makes its Message-IDs unique.")),
@@ -64,7 +112,9 @@ class Migration(migrations.Migration):
                 ("total_chunk", models.PositiveIntegerField(verbose_name="chunks")),
                 (
                     "recipients",
-                    models.PositiveIntegerField(help_text="Distinct users, once no more chunks can come.", null=True),
+                    models.PositiveIntegerField(
+                        help_text="Distinct users in its chunks, once all have come.", null=True
+                    ),
                 ),
                 ("note", models.TextField(blank=True)),
                 ("plan", models.JSONField()),
@@ -82,12 +132,51 @@ class Migration(migrations.Migration):
                     "unit_prices",
                     models.JSONField(help_text="What one message on each of the plan's channels was expected to cost."),
                 ),
+                (
+                    "address_policy",
+                    models.CharField(
+                        choices=[
+                            ("check", "Check it first"),
+                            ("confirmed_only", "Skip it: write to confirmed addresses only"),
+                            ("unchecked", "Send unchecked"),
+                        ],
+                        default="unchecked",
+                        max_length=20,
+                    ),
+                ),
+                ("stale_at", models.DateTimeField(help_text="What is unsent by then expires.", null=True)),
+                (
+                    "subscription_ends_on",
+                    models.DateField(help_text="A reminder's: users with another date have renewed.", null=True),
+                ),
+                (
+                    "origin",
+                    models.CharField(
+                        blank=True, help_text="A rule's: a digest of the day and the rule.", max_length=16
+                    ),
+                ),
+                (
+                    "open_until",
+                    models.DateTimeField(
+                        help_text="A rule's run takes notifications, and stays open, till then.", null=True
+                    ),
+                ),
                 ("next_chunk", models.PositiveIntegerField(default=1)),
                 ("next_offset", models.PositiveIntegerField(default=0)),
                 ("expanded_at", models.DateTimeField(null=True)),
                 ("created_at", models.DateTimeField(db_default=task_queue.clock.QueueNow())),
                 ("started_at", models.DateTimeField(null=True)),
                 ("finished_at", models.DateTimeField(null=True)),
+                (
+                    "budget",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="notification_api.budget",
+                    ),
+                ),
                 (
                     "template_version",
                     models.ForeignKey(
@@ -97,24 +186,13 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="PromoDay",
-            fields=[
-                ("user_id", models.CharField(db_collation="C", max_length=128, primary_key=True, serialize=False)),
-                ("day", models.DateField()),
-                ("runs", django.contrib.postgres.fields.ArrayField(base_field=models.BigIntegerField(), size=None)),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Cascade",
+            name="Nudge",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("user_id", models.CharField(db_collation="C", max_length=128)),
-                ("step", models.SmallIntegerField(db_default=1)),
-                ("look_again_at", models.DateTimeField(null=True)),
-                (
-                    "outcome",
-                    models.CharField(blank=True, db_default="", help_text="Blank until the plan ends.", max_length=10),
-                ),
+                ("notification_id", models.BigIntegerField(db_default=0)),
+                ("rank", models.SmallIntegerField(choices=[(0, "High"), (1, "Normal"), (2, "Low")])),
+                ("due_at", models.DateTimeField(db_default=task_queue.clock.QueueNow())),
                 (
                     "run",
                     models.ForeignKey(
@@ -125,32 +203,32 @@ class Migration(migrations.Migration):
                         to="notification_api.run",
                     ),
                 ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Notification",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("user_id", models.CharField(db_collation="C", max_length=128, verbose_name="user id")),
                 (
-                    "template_version",
+                    "has_user",
+                    models.BooleanField(
+                        help_text="False where `to` stands in for a user, and the user id is made from it."
+                    ),
+                ),
+                ("values", models.JSONField()),
+                ("to", models.JSONField()),
+                ("expires_at", models.DateTimeField(null=True)),
+                ("is_sensitive", models.BooleanField()),
+                ("is_erased", models.BooleanField(db_default=False)),
+                ("is_called_off", models.BooleanField(db_default=False)),
+                (
+                    "run",
                     models.ForeignKey(
                         db_constraint=False,
                         db_index=False,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
-                        to="mailings.templateversion",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Chunk",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("number", models.PositiveIntegerField()),
-                ("user_ids", django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), size=None)),
-                ("size", models.PositiveIntegerField()),
-                ("digest", models.CharField(max_length=64)),
-                (
-                    "run",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="chunks",
                         to="notification_api.run",
                     ),
                 ),
@@ -185,6 +263,7 @@ class Migration(migrations.Migration):
                 ("step", models.SmallIntegerField(db_default=1, help_text="Of the plan, counted from 1.")),
                 ("in_cascade", models.BooleanField(db_default=False)),
                 ("user_id", models.CharField(db_collation="C", max_length=128, verbose_name="user id")),
+                ("notification_id", models.BigIntegerField(db_default=0)),
                 ("channel", models.CharField(db_collation="C", max_length=10)),
                 (
                     "state",
@@ -219,12 +298,23 @@ class Migration(migrations.Migration):
                     models.DateTimeField(blank=True, help_text="By a broken provider or directory.", null=True),
                 ),
                 ("parked", models.BooleanField(db_default=False)),
+                ("shelf", models.CharField(blank=True, choices=[("check", "Check")], db_default="", max_length=10)),
                 ("cost", models.DecimalField(db_default=0, decimal_places=6, max_digits=20)),
                 ("reserved", models.DecimalField(blank=True, decimal_places=6, max_digits=20, null=True)),
                 ("receipt", models.CharField(blank=True, db_default="", max_length=10)),
                 ("sent_at", models.DateTimeField(blank=True, null=True)),
                 ("delivered_at", models.DateTimeField(blank=True, null=True)),
                 ("read_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "template_version",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="mailings.templateversion",
+                    ),
+                ),
                 (
                     "run",
                     models.ForeignKey(
@@ -234,6 +324,42 @@ class Migration(migrations.Migration):
                         related_name="deliveries",
                         to="notification_api.run",
                     ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "deliveries",
+            },
+        ),
+        migrations.CreateModel(
+            name="Chunk",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("number", models.PositiveIntegerField()),
+                ("user_ids", django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), size=None)),
+                ("size", models.PositiveIntegerField()),
+                ("digest", models.CharField(max_length=64)),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="chunks",
+                        to="notification_api.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Cascade",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("user_id", models.CharField(db_collation="C", max_length=128)),
+                ("notification_id", models.BigIntegerField(db_default=0)),
+                ("step", models.SmallIntegerField(db_default=1)),
+                ("look_again_at", models.DateTimeField(null=True)),
+                (
+                    "outcome",
+                    models.CharField(blank=True, db_default="", help_text="Blank until the plan ends.", max_length=10),
                 ),
                 (
                     "template_version",
@@ -245,32 +371,6 @@ class Migration(migrations.Migration):
                         to="mailings.templateversion",
                     ),
                 ),
-            ],
-            options={
-                "verbose_name_plural": "deliveries",
-            },
-        ),
-        migrations.CreateModel(
-            name="InboxMessage",
-            fields=[
-                ("id", models.BigIntegerField(help_text="That of its delivery.", primary_key=True, serialize=False)),
-                ("user_id", models.CharField(db_collation="C", max_length=128, verbose_name="user id")),
-                ("title", models.TextField(blank=True)),
-                ("text", models.TextField(blank=True)),
-                ("created_at", models.DateTimeField(db_default=task_queue.clock.QueueNow())),
-                ("read_at", models.DateTimeField(blank=True, null=True)),
-            ],
-            options={
-                "indexes": [models.Index(fields=["user_id", "created_at"], name="inbox_by_user")],
-            },
-        ),
-        migrations.CreateModel(
-            name="Nudge",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("user_id", models.CharField(db_collation="C", max_length=128)),
-                ("rank", models.SmallIntegerField(choices=[(0, "High"), (1, "Normal"), (2, "Low")])),
-                ("due_at", models.DateTimeField(db_default=task_queue.clock.QueueNow())),
                 (
                     "run",
                     models.ForeignKey(
@@ -304,33 +404,6 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
-        migrations.CreateModel(
-            name="Budget",
-            fields=[
-                (
-                    "run",
-                    models.OneToOneField(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        primary_key=True,
-                        related_name="budget",
-                        serialize=False,
-                        to="notification_api.run",
-                    ),
-                ),
-                ("amount", models.DecimalField(decimal_places=6, max_digits=20)),
-                (
-                    "spent",
-                    models.DecimalField(
-                        decimal_places=6, default=0, help_text="Includes sends that are in flight.", max_digits=20
-                    ),
-                ),
-            ],
-            options={
-                "constraints": [
-                    models.CheckConstraint(condition=models.Q(("spent__lte", models.F("amount"))), name="budget_holds")
-                ],
-            },
-        ),
         migrations.AddIndex(
             model_name="run",
             index=models.Index(fields=["mailing_id", "id"], name="run_by_mailing"),
@@ -363,13 +436,9 @@ class Migration(migrations.Migration):
                 name="run_status_fits_fields",
             ),
         ),
-        migrations.AddConstraint(
-            model_name="cascade",
-            constraint=models.UniqueConstraint(fields=("run", "user_id"), name="one_cascade_per_user"),
-        ),
-        migrations.AddConstraint(
-            model_name="chunk",
-            constraint=models.UniqueConstraint(fields=("run", "number"), name="one_chunk_per_number"),
+        migrations.AddIndex(
+            model_name="nudge",
+            index=models.Index(fields=["rank", "due_at"], name="nudge_due"),
         ),
         migrations.AddIndex(
             model_name="delivery",
@@ -380,9 +449,17 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="delivery",
             index=models.Index(
-                condition=models.Q(("state", "waiting")),
+                condition=models.Q(("shelf", ""), ("state", "waiting")),
                 fields=["channel", "rank", "parked", "due_at"],
                 name="delivery_waiting",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="delivery",
+            index=models.Index(
+                condition=models.Q(("shelf", "check"), ("state", "waiting")),
+                fields=["rank", "due_at"],
+                name="delivery_to_check",
             ),
         ),
         migrations.AddIndex(
@@ -394,7 +471,7 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="delivery",
             constraint=models.UniqueConstraint(
-                fields=("user_id", "run", "channel", "step"), name="one_delivery_per_step"
+                fields=("user_id", "run", "notification_id", "channel", "step"), name="one_delivery_per_step"
             ),
         ),
         migrations.AddConstraint(
@@ -414,8 +491,14 @@ class Migration(migrations.Migration):
                 name="delivery_state_fits_times",
             ),
         ),
-        migrations.AddIndex(
-            model_name="nudge",
-            index=models.Index(fields=["rank", "due_at"], name="nudge_due"),
+        migrations.AddConstraint(
+            model_name="chunk",
+            constraint=models.UniqueConstraint(fields=("run", "number"), name="one_chunk_per_number"),
+        ),
+        migrations.AddConstraint(
+            model_name="cascade",
+            constraint=models.UniqueConstraint(
+                fields=("run", "user_id", "notification_id"), name="one_cascade_per_user"
+            ),
         ),
     ]

@@ -1,0 +1,19 @@
+"""The Notification API's tables."""
+
+from notification_api.models.deliveries import Cascade, Delivery, InboxMessage, Nudge, PromoDay
+from notification_api.models.runs import Budget, Chunk, Notification, Run, Tally
+from notification_api.models.tokens import ApiToken
+
+__all__ = [
+    "ApiToken",
+    "Budget",
+    "Cascade",
+    "Chunk",
+    "Delivery",
+    "InboxMessage",
+    "Notification",
+    "Nudge",
+    "PromoDay",
+    "Run",
+    "Tally",
+]

@@ -1,0 +1,155 @@
+"""Deliveries, the cascades that chain them, and what they leave behind."""
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models import Q
+
+from mailings.models import TemplateVersion
+from notification_api.models.fields import loose_key, money_field, notification_key
+from notification_api.models.runs import Run
+from task_queue.clock import QueueNow
+from task_queue.models import QueueRow, Rank
+
+
+class Delivery(QueueRow):
+    class Shelf(models.TextChoices):
+        """Where a waiting delivery is kept out of the senders' way."""
+
+        CHECK = "check"
+
+    class State(models.TextChoices):
+        WAITING = "waiting"
+        SENDING = "sending"
+        SENT = "sent"
+        DELIVERED = "delivered"
+        READ = "read"
+        SKIPPED = "skipped"
+        FAILED = "failed"
+        EXPIRED = "expired"
+        CANCELLED = "cancelled"
+
+    UNFINISHED = (State.WAITING, State.SENDING)
+    REACHED = (State.SENT, State.DELIVERED, State.READ)
+
+    run = loose_key(Run, "deliveries")
+    template_version = loose_key(TemplateVersion)
+    step = models.SmallIntegerField(db_default=1, help_text="Of the plan, counted from 1.")
+    in_cascade = models.BooleanField(db_default=False)
+    user_id = models.CharField("user id", max_length=128, db_collation="C")
+    notification_id = notification_key()
+    channel = models.CharField(max_length=10, db_collation="C")
+    state = models.CharField(max_length=10, choices=State.choices, db_default=State.WAITING.value)
+    reason = models.CharField(max_length=40, blank=True, db_default="")
+    detail = models.TextField(blank=True, db_default="")
+    address = models.TextField(blank=True, db_default="")
+    provider = models.TextField(blank=True, db_default="")
+    unknown_sends = models.SmallIntegerField(
+        db_default=0, help_text="Attempts that the provider may have taken without saying so."
+    )
+    held_since = models.DateTimeField(null=True, blank=True, help_text="By a broken provider or directory.")
+    # Waits for a provider: it is claimed as soon as one works, and `due_at` is only when it gives up.
+    parked = models.BooleanField(db_default=False)
+    shelf = models.CharField(max_length=10, choices=Shelf.choices, blank=True, db_default="")
+    cost = money_field(db_default=0)
+    # The price of a call that has begun, committed before it where a repeat or a budget is at stake.
+    reserved = money_field(null=True, blank=True)
+    # A receipt that came before the send was recorded. It becomes the state when the send is.
+    receipt = models.CharField(max_length=10, blank=True, db_default="")
+    sent_at = models.DateTimeField(null=True, blank=True)
+    delivered_at = models.DateTimeField(null=True, blank=True)
+    read_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        verbose_name_plural = "deliveries"
+        indexes = [
+            # The condition is always true. It keeps a look-up by id alone off this index, which the planner would
+            # otherwise read from end to end whenever its statistics say that the table is empty.
+            models.Index(fields=["run", "id"], condition=Q(run__isnull=False), name="delivery_by_run"),
+            models.Index(
+                fields=["channel", "rank", "parked", "due_at"],
+                condition=Q(state="waiting", shelf=""),
+                name="delivery_waiting",
+            ),
+            models.Index(
+                fields=["rank", "due_at"], condition=Q(state="waiting", shelf="check"), name="delivery_to_check"
+            ),
+            models.Index(fields=["lease_expires_at"], condition=Q(state="sending"), name="delivery_sending"),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["user_id", "run", "notification_id", "channel", "step"], name="one_delivery_per_step"
+            ),
+            models.CheckConstraint(
+                name="delivery_state_fits_times",
+                condition=Q(state="waiting", lease_expires_at__isnull=True, finished_at__isnull=True)
+                | Q(state="sending", lease_expires_at__isnull=False, finished_at__isnull=True)
+                | (~Q(state="waiting") & ~Q(state="sending") & Q(lease_expires_at=None, finished_at__isnull=False)),
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.channel} to {self.user_id}"
+
+
+class Cascade(models.Model):
+    """Where one user is in a plan of several deliveries. Whoever moves it on, or touches its receipts, locks it."""
+
+    run = loose_key(Run)
+    template_version = loose_key(TemplateVersion)
+    user_id = models.CharField(max_length=128, db_collation="C")
+    notification_id = notification_key()
+    step = models.SmallIntegerField(db_default=1)
+    look_again_at = models.DateTimeField(null=True)
+    outcome = models.CharField(max_length=10, blank=True, db_default="", help_text="Blank until the plan ends.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["run", "user_id", "notification_id"], name="one_cascade_per_user")
+        ]
+
+    def __str__(self) -> str:
+        return f"User {self.user_id}, step {self.step}"
+
+
+class Nudge(models.Model):
+    """Asks for a cascade to be looked at. Adding one takes no lock, so recording a send never waits for a cascade."""
+
+    run = loose_key(Run)
+    user_id = models.CharField(max_length=128, db_collation="C")
+    notification_id = notification_key()
+    rank = models.SmallIntegerField(choices=Rank.choices)
+    due_at = models.DateTimeField(db_default=QueueNow())
+
+    class Meta:
+        indexes = [models.Index(fields=["rank", "due_at"], name="nudge_due")]
+
+    def __str__(self) -> str:
+        return f"User {self.user_id} at {self.due_at}"
+
+
+class PromoDay(models.Model):
+    """The promotional runs that were let through to a user on their latest such day. A notification counts
+    as a run of its own, under its negated id.
+    """
+
+    user_id = models.CharField(primary_key=True, max_length=128, db_collation="C")
+    day = models.DateField()
+    runs = ArrayField(models.BigIntegerField())
+
+    def __str__(self) -> str:
+        return f"User {self.user_id} on {self.day}"
+
+
+class InboxMessage(models.Model):
+    id = models.BigIntegerField(primary_key=True, help_text="That of its delivery.")
+    user_id = models.CharField("user id", max_length=128, db_collation="C")
+    title = models.TextField(blank=True)
+    text = models.TextField(blank=True)
+    created_at = models.DateTimeField(db_default=QueueNow())
+    read_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["user_id", "created_at"], name="inbox_by_user")]
+
+    def __str__(self) -> str:
+        return self.title

@@ -1,0 +1,161 @@
+"""Runs, their budgets, the recipients handed to them, and the tally of their outcomes."""
+
+import uuid
+from datetime import datetime, timedelta
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models import Q
+
+from mailings.models import TemplateVersion
+from mailings.models.options import AddressPolicy
+from notification_api.models.fields import loose_key, money_field
+from task_queue.clock import QueueNow
+from task_queue.models import Rank
+
+
+class Budget(models.Model):
+    """Apart from its run, so that paying for a message never waits for its lock. A rule has one for the day."""
+
+    amount = money_field()
+    spent = money_field(default=0, help_text="Includes sends that are in flight.")
+
+    class Meta:
+        constraints = [models.CheckConstraint(name="budget_holds", condition=Q(spent__lte=models.F("amount")))]
+
+    def __str__(self) -> str:
+        return f"{self.spent} of {self.amount}"
+
+
+class Run(models.Model):
+    class Kind(models.TextChoices):
+        MAILING = "mailing"
+        RULE = "rule"
+        REMINDER = "reminder"
+
+    class Status(models.TextChoices):
+        RECEIVING = "receiving"
+        IN_PROGRESS = "in_progress", "In progress"
+        PAUSED = "paused"
+        DONE = "done"
+        CANCELLED = "cancelled"
+        ABANDONED = "abandoned"
+
+    # Not a foreign key: an outside scheduler has mailings of its own.
+    mailing_id = models.UUIDField("mailing id")
+    kind = models.CharField(max_length=10, choices=Kind.choices, default=Kind.MAILING)
+    name = models.CharField("run id", max_length=128)
+    is_named = models.BooleanField(default=True, help_text="False where Notify made up the run id.")
+    key = models.UUIDField(default=uuid.uuid4, help_text="Makes its Message-IDs unique.")
+    status = models.CharField(max_length=12, choices=Status.choices, default=Status.RECEIVING)
+    title = models.CharField(max_length=255)
+    is_promo = models.BooleanField("promotional")
+    rank = models.SmallIntegerField("priority", choices=Rank.choices)
+    template_version = models.ForeignKey(TemplateVersion, on_delete=models.PROTECT, related_name="+")
+    context = models.JSONField()
+    terms = models.JSONField(help_text="A digest of each field that all its chunks must share.")
+    total_chunk = models.PositiveIntegerField("chunks")
+    recipients = models.PositiveIntegerField(null=True, help_text="Distinct users in its chunks, once all have come.")
+    note = models.TextField(blank=True)
+
+    plan = models.JSONField()
+    first_channels = ArrayField(models.TextField(), help_text="Those of the plan's first step.")
+    is_cascade = models.BooleanField(help_text="Whether a user can have more than one delivery.")
+    send_window = models.JSONField(null=True)
+    time_zone = models.CharField(max_length=64, blank=True, help_text="For users who have none.")
+    ttl_seconds = models.PositiveIntegerField("time to live", null=True)
+    unit_prices = models.JSONField(help_text="What one message on each of the plan's channels was expected to cost.")
+    budget = models.ForeignKey(Budget, on_delete=models.PROTECT, null=True, related_name="+", db_index=False)
+    address_policy = models.CharField(max_length=20, choices=AddressPolicy.choices, default=AddressPolicy.UNCHECKED)
+    stale_at = models.DateTimeField(null=True, help_text="What is unsent by then expires.")
+    subscription_ends_on = models.DateField(null=True, help_text="A reminder's: users with another date have renewed.")
+    origin = models.CharField(max_length=16, blank=True, help_text="A rule's: a digest of the day and the rule.")
+    open_until = models.DateTimeField(
+        null=True, help_text="A rule's run takes notifications, and stays open, till then."
+    )
+
+    # How far workers have turned the chunks into deliveries.
+    next_chunk = models.PositiveIntegerField(default=1)
+    next_offset = models.PositiveIntegerField(default=0)
+    expanded_at = models.DateTimeField(null=True)
+
+    created_at = models.DateTimeField(db_default=QueueNow())
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["mailing_id", "id"], name="run_by_mailing"),
+            models.Index(fields=["status"], condition=Q(finished_at__isnull=True), name="run_open"),
+        ]
+        constraints = [
+            models.UniqueConstraint(fields=["mailing_id", "name"], name="one_run_per_occurrence"),
+            models.CheckConstraint(
+                name="run_status_fits_fields",
+                condition=Q(status="receiving", recipients__isnull=True, finished_at__isnull=True)
+                | Q(status__in=["in_progress", "paused"], recipients__isnull=False, finished_at__isnull=True)
+                | Q(status__in=["done", "cancelled", "abandoned"], recipients__isnull=False, finished_at__isnull=False),
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.title
+
+    @property
+    def expires_at(self) -> datetime | None:
+        ends = self.started_at + timedelta(seconds=self.ttl_seconds) if self.started_at and self.ttl_seconds else None
+        return min(filter(None, [ends, self.stale_at]), default=None)
+
+
+class Chunk(models.Model):
+    run = models.ForeignKey(Run, on_delete=models.CASCADE, related_name="chunks", db_index=False)
+    number = models.PositiveIntegerField()
+    user_ids = ArrayField(models.TextField())
+    size = models.PositiveIntegerField()
+    digest = models.CharField(max_length=64)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "number"], name="one_chunk_per_number")]
+
+    def __str__(self) -> str:
+        return f"Chunk {self.number}"
+
+
+class Notification(models.Model):
+    """One recipient of a rule's run, with values of their own. A user may have many in one run."""
+
+    run = loose_key(Run)
+    user_id = models.CharField("user id", max_length=128, db_collation="C")
+    has_user = models.BooleanField(help_text="False where `to` stands in for a user, and the user id is made from it.")
+    values = models.JSONField()
+    to = models.JSONField()
+    expires_at = models.DateTimeField(null=True)
+    is_sensitive = models.BooleanField()
+    is_erased = models.BooleanField(db_default=False)
+    is_called_off = models.BooleanField(db_default=False)
+
+    def __str__(self) -> str:
+        return f"Notification {self.pk}"
+
+
+class Tally(models.Model):
+    """A change in a run's totals.
+
+    Whatever ends or reopens deliveries adds rows here in the same transaction, and workers fold them together. So a
+    report sums a few rows however large the run, and no counter row is fought over.
+    """
+
+    # Beside the outcomes. ADDED counts a rule's recipients as they come, as negative numbers: so every run is complete
+    # when the sum of `recipients` reaches its own figure. CHECKED counts paid address checks, in `deliveries`.
+    ADDED, CHECKED = "added", "checked"
+
+    run = loose_key(Run, db_index=True)
+    outcome = models.CharField(max_length=10)
+    reason = models.CharField(max_length=40, blank=True, db_default="")
+    channel = models.CharField(max_length=10, blank=True, db_default="")
+    recipients = models.IntegerField(db_default=0)
+    deliveries = models.IntegerField(db_default=0)
+    cost = money_field(db_default=0)
+
+    def __str__(self) -> str:
+        return f"{self.recipients} {self.outcome}"

@@ -1,0 +1,199 @@
+"""Single notifications, as rules make them, through the real worker."""
+
+import uuid
+from dataclasses import replace
+from datetime import timedelta
+from decimal import Decimal
+
+import pytest
+
+from notification_api import notifications, runs
+from notification_api.models import Delivery, Notification, Run, Tally
+from notification_api.notifications import New, Origin
+from task_queue import clock as queue_clock
+from tests.support.auth_api import FakeAuthApi
+from tests.support.factories import (
+    assert_tally_agrees,
+    make_contacts,
+    make_plan,
+    make_template,
+    outcomes_of,
+    reasons_of,
+    report_of,
+)
+from tests.support.working import drain, in_threads
+from transports.models import CapturedMessage
+from workers.secrets import Secrets
+
+pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.usefixtures("quick")]
+
+
+def make_origin(text="Order {{ order }}", **fields):
+    template = make_template(subject="News", body_text=text, sms_text=text)
+    return Origin(uuid.uuid4(), "Orders", template.pk, **fields)
+
+
+def notify(origin, user_id="1", order=7, **fields):
+    [pk] = notifications.add([New(origin, user_id, {"order": order}, **fields)])
+    return Notification.objects.get(pk=pk)
+
+
+def captured():
+    return sorted(CapturedMessage.objects.values_list("to", "text"))
+
+
+def test_one_user_gets_each_notification_with_its_own_values():
+    make_contacts(1)
+    origin = make_origin()
+    ids = notifications.add([New(origin, "1", {"order": order}) for order in (3, 1, 2)])
+    assert [Notification.objects.get(pk=pk).values["order"] for pk in ids] == [3, 1, 2]
+    run = Run.objects.get()
+    assert outcomes_of(run) == {"waiting": 3}
+    drain()
+    assert [text.strip() for _, text in captured()] == ["Order 1", "Order 2", "Order 3"]
+    assert outcomes_of(run) == {"sent": 3}
+    assert [row.notification_id for row in notifications.deliveries_of(ids[:2])] == ids[:2]
+    assert_tally_agrees(run)
+
+
+def test_a_run_stays_open_for_its_day_and_then_ends(clock):
+    make_contacts(1)
+    clock.set("2027-03-01T10:00Z")
+    origin = make_origin()
+    for _ in range(5):
+        first = notify(origin).run
+    drain()
+    runs.fold_open_tallies()
+    assert (report_of(first).run.status, first.name, Tally.objects.count()) == ("in_progress", "2027-03-01", 2)
+    clock.advance(days=1)
+    assert notify(origin).run.name == "2027-03-02"
+    drain()
+    assert (outcomes_of(first), first.status) == ({"sent": 5}, "done")
+
+
+def test_notifications_added_at_once_open_one_run():
+    origin = make_origin()
+    in_threads(*[lambda: notify(origin)] * 4)
+    assert outcomes_of(Run.objects.get()) == {"waiting": 4}
+
+
+def test_an_edited_template_serves_the_next_notification():
+    make_contacts(1)
+    origin = make_origin()
+    template = notify(origin).run.template_version.template
+    template.body_text = "Parcel {{ order }}"
+    template.save()
+    assert notify(origin).run.name.endswith(".2")
+    drain()
+    assert [text.strip() for _, text in captured()] == ["Order 7", "Parcel 7"]
+
+
+def test_editing_a_rule_does_not_renew_its_budget_for_the_day(sms):
+    make_contacts(1)
+    origin = make_origin(plan_id=make_plan("sms").pk, budget=Decimal("0.10"))
+    notify(origin)
+    drain()
+    edited = replace(origin, title="Renamed")
+    run = [notify(edited), notify(edited)][0].run
+    drain()
+    assert (outcomes_of(run), reasons_of(run)) == ({"sent": 1, "skipped": 1}, {"budget_exceeded": 1})
+
+
+def test_to_overrides_a_profile_and_stands_in_for_a_missing_one():
+    make_contacts(1)
+    origin = make_origin("For {{ user.name | default('you') }}")
+    notify(origin, "1", to={"email": "new@example.com"})
+    notify(origin, "nobody", to={"email": "unknown@example.com"})
+    notify(origin, "", to={"email": "Guest@example.com"})
+    drain()
+    assert [(to, text.strip()) for to, text in captured()] == [
+        ("Guest@example.com", "For you"),
+        ("new@example.com", "For User 1"),
+        ("unknown@example.com", "For you"),
+    ]
+    assert Delivery.objects.filter(user_id="to:guest@example.com").exists()
+
+
+def test_an_address_with_no_user_does_not_wait_for_the_directory(settings, unused_auth_api):
+    origin = make_origin()
+    notify(origin, "1")
+    run = notify(origin, "", to={"email": "guest@example.com"}).run
+    settings.RETRY_BASE_SECONDS = 600
+    drain()
+    assert outcomes_of(run) == {"sent": 1, "waiting": 1}
+
+
+@pytest.fixture
+def unused_auth_api(settings):
+    with FakeAuthApi() as server:
+        settings.AUTH_API_URL = server.url
+
+
+def test_each_notification_expires_at_its_own_time():
+    make_contacts(1)
+    origin, now = make_origin(), queue_clock.now()
+    notify(origin, expires_at=now - timedelta(seconds=1))
+    run = notify(origin, expires_at=now + timedelta(hours=1)).run
+    drain()
+    assert outcomes_of(run) == {"sent": 1, "expired": 1}
+
+
+def test_calling_off_cancels_what_waits_for_the_window(clock):
+    make_contacts(1)
+    clock.set("2027-03-01T23:00Z")
+    origin = make_origin(send_window={"start": "08:00", "end": "22:00"}, plan_id=make_plan("email", "inbox").pk)
+    called_off, kept = notify(origin), notify(origin, order=8)
+    drain()
+    notifications.call_off([called_off.pk])
+    drain()
+    assert outcomes_of(kept.run) == {"waiting": 1, "cancelled": 1}
+    clock.advance(hours=10)
+    drain()
+    assert [text.strip() for _, text in captured()] == ["Order 8"]
+
+
+def test_each_promotional_notification_counts_towards_the_daily_cap(settings):
+    settings.PROMO_DAILY_CAP = 2
+    make_contacts(1)
+    origin = make_origin(is_promo=True)
+    notifications.add([New(origin, "1", {"order": order}) for order in range(3)])
+    drain()
+    assert outcomes_of(Run.objects.get()) == {"sent": 2, "skipped": 1}
+
+
+def test_a_sensitive_message_is_not_captured_and_its_values_are_erased():
+    make_contacts(1)
+    notification = notify(make_origin(), order="493021", is_sensitive=True, to={"email": "a@example.com"})
+    drain()
+    notification.refresh_from_db()
+    assert (notification.values, notification.to, outcomes_of(notification.run)) == ({}, {}, {"sent": 1})
+    assert "493021" not in str(list(CapturedMessage.objects.values()))
+
+
+def test_a_sensitive_message_reaches_the_relay_whole(relay):
+    make_contacts(1)
+    notify(make_origin(), order="493021", is_sensitive=True)
+    drain()
+    assert b"Order 493021" in relay.messages[0].raw
+
+
+def test_an_erased_notification_is_not_retried_but_its_neighbour_is():
+    make_contacts(1)
+    origin = make_origin("{{ missing }}")
+    notify(origin, is_sensitive=True)
+    run = notify(origin).run
+    drain()
+    assert runs.retry_failed(run) == 1
+    assert outcomes_of(run) == {"failed": 1, "waiting": 1}
+
+
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        ("550 5.7.1 Spam: code 493021", "550 5.7.1 Spam: code [hidden]"),
+        ("cut at 4930", "cut at [hidden]"),
+        ("bad link %2Freset%2FSeCr3tT0ken", "bad link %[hidden]%[hidden]"),
+    ],
+)
+def test_a_quoted_secret_is_hidden_and_the_rest_of_an_error_is_kept(said, shown):
+    assert Secrets({"event": {"code": 493021, "links": ["https://x.example/reset/SeCr3tT0ken"]}}).hide_in(said) == shown
