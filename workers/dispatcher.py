@@ -10,7 +10,8 @@ from task_queue import db
 from task_queue.leases import CRASHED, MAX_CRASHES, Lease, LeaseKeeper
 from task_queue.models import Rank
 from workers import sql
-from workers.jobs import Job
+from workers.checker import Checker
+from workers.jobs import claim
 from workers.lane import Lane
 from workers.outcomes import Outcome
 from workers.preparer import Preparer
@@ -26,14 +27,17 @@ class Dispatcher:
         leases: LeaseKeeper,
         preparer: Preparer,
         recorder: Recorder,
+        checker: Checker,
         woken: threading.Event,
     ) -> None:
         self._lanes, self._leases, self._preparer, self._recorder = lanes, leases, preparer, recorder
-        self._woken = woken
+        self._checker, self._woken = checker, woken
 
     def step(self) -> None:
         self._woken.clear()
         work = set(db.rows(sql.FIND_WORK, **self._lane_states()))
+        if any(kind == "unchecked" for kind, _, _ in work):
+            self._checker.wake()
         claimed, contended = 0, False
         for rank in Rank.values:
             for lane in self._lanes.values():
@@ -55,17 +59,7 @@ class Dispatcher:
         return {"channels": list(self._lanes), "up": [not lane.is_down for lane in self._lanes.values()]}
 
     def _take(self, statement: str, lane: Lane, rank: int, limit: int) -> int:
-        started = time.monotonic()
-        rows = db.rows(
-            statement,
-            channel=lane.channel,
-            rank=rank,
-            limit=limit,
-            is_up=not lane.is_down,
-            lease_seconds=settings.LEASE_SECONDS,
-        )
-        jobs = [Job(Lease(pk, number, started), lane.channel, rank, *rest) for pk, number, *rest in rows]
-        self._leases.hold(job.lease for job in jobs)
+        jobs = claim(statement, self._leases, lane.channel, rank, limit=limit, is_up=not lane.is_down)
         self._preparer.submit(lane, lane.admit(jobs))
         return len(jobs)
 

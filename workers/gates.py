@@ -11,6 +11,7 @@ from django.utils import timezone
 from mailings.models.options import AddressPolicy
 from mailings.windows import zone_named
 from notification_api.models import Notification
+from recipients.address_checks import Verdict
 from recipients.addresses import clean_email, clean_phone
 from recipients.directory import InvalidProfile, Profile
 from workers.terms import RunTerms
@@ -62,6 +63,10 @@ class Objection:
 
 
 EXPIRED = Objection("expired", "expired")
+VERDICTS: dict[Verdict | None, Objection] = {
+    Verdict.INVALID: Objection("skipped", "check_failed"),
+    Verdict.UNVERIFIABLE: Objection("skipped", "unverifiable"),
+}
 
 
 def recipient_of(

@@ -6,7 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from task_queue.leases import Lease
+from django.conf import settings
+
+from task_queue import db
+from task_queue.leases import Lease, LeaseKeeper
 from transports.base import Message
 from workers.secrets import Secrets
 
@@ -42,6 +45,11 @@ class Job:
     was_worked_ahead: bool = False
 
     @property
+    def fence(self) -> dict[str, int | None]:
+        """The parameters by which a statement finds the delivery, if it is still ours, and its budget."""
+        return {"id": self.lease.id, "lease": self.lease.number, "budget": self.budget_pk}
+
+    @property
     def held_for(self) -> float:
         return self.held_before + time.monotonic() - self.claimed_at
 
@@ -49,3 +57,11 @@ class Job:
     def is_repeatable(self) -> bool:
         """A second SMS costs money, and its reader's phone cannot tell it from the first."""
         return self.channel != "sms"
+
+
+def claim(statement: str, leases: LeaseKeeper, channel: str, rank: int, **params: object) -> list[Job]:
+    started = time.monotonic()
+    rows = db.rows(statement, channel=channel, rank=rank, lease_seconds=settings.LEASE_SECONDS, **params)
+    jobs = [Job(Lease(pk, number, started), channel, rank, *rest) for pk, number, *rest in rows]
+    leases.hold(job.lease for job in jobs)
+    return jobs

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from django.conf import settings
 
+from notification_api.models import Delivery
 from task_queue.retry import RetryPolicy
 from transports.base import Result, Verdict
 from workers.jobs import Job
@@ -72,9 +73,22 @@ def provider_is_down(job: Job, detail: str) -> Outcome:
 
 
 def directory_is_down(job: Job, detail: str, at_least: float) -> Outcome:
+    return _held(job, "directory_unavailable", detail, _growing_pause(job, at_least))
+
+
+def awaits_check(job: Job, reason: str = "address_check", detail: str = "", pause: float = 0.0) -> Outcome:
+    return Outcome(job, "waiting", reason, detail, pause=pause, shelf=Delivery.Shelf.CHECK)
+
+
+def check_is_down(job: Job, detail: str, at_least: float) -> Outcome:
+    outcome = _held(job, "check_unavailable", detail, _growing_pause(job, at_least))
+    outcome.shelf = Delivery.Shelf.CHECK if outcome.held else ""
+    return outcome
+
+
+def _growing_pause(job: Job, at_least: float) -> float:
     """The jitter reshuffles batches, so one id that breaks the directory does not hold the same neighbours again."""
-    pause = max(at_least, min(job.held_for / 4, 10 * settings.RETRY_BASE_SECONDS))
-    return _held(job, "directory_unavailable", detail, pause * (1 + random.random() / 2))
+    return max(at_least, min(job.held_for / 4, 10 * settings.RETRY_BASE_SECONDS)) * (1 + random.random() / 2)
 
 
 def _held(job: Job, reason: str, detail: str, pause: float, parked: bool = False) -> Outcome:

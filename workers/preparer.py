@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from task_queue import db
 from task_queue.models import Rank
+from workers import outcomes
 from workers.composer import Composer
 from workers.jobs import Job
 from workers.lane import Lane
@@ -58,4 +59,4 @@ class Preparer:
         screening.run(jobs, lane.lowest_price, self._profiles)
         for job, case in screening.passed.items():
             job.compose = self._composer.composing(job.lease.id, job.version_pk, case)
-        return list(screening.passed), screening.stopped
+        return list(screening.passed), screening.stopped + [outcomes.awaits_check(job) for job in screening.unchecked]

@@ -92,7 +92,7 @@ class Recorder:
         outcomes = [outcome for request in requests for outcome in request.outcomes]
         jobs = [outcome.job for outcome in outcomes]
         try:
-            _commit(outcomes)
+            commit(outcomes)
         finally:
             self.forget(jobs)
             for request in requests:
@@ -101,7 +101,7 @@ class Recorder:
             self._on_nudge()
 
 
-def _commit(outcomes: Sequence[Outcome]) -> None:
+def commit(outcomes: Sequence[Outcome]) -> None:
     try:
         rows = msgspec.json.encode([_row(outcome) for outcome in outcomes]).decode()
         db.persist(lambda: _RECORD.execute(outcomes=rows, ids=[outcome.job.lease.id for outcome in outcomes]))
@@ -110,7 +110,7 @@ def _commit(outcomes: Sequence[Outcome]) -> None:
             logger.exception("Could not record delivery %d", outcomes[0].job.lease.id)
             return
         for outcome in outcomes:  # So that one unstorable outcome does not take the others with it.
-            _commit([outcome])
+            commit([outcome])
 
 
 def _row(outcome: Outcome) -> dict[str, object]:

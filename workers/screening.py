@@ -9,7 +9,7 @@ from django.db.models import F
 
 from notification_api import sql
 from notification_api.models import Budget, Notification
-from recipients import consent, suppression
+from recipients import address_checks, consent, suppression
 from recipients.directory import DirectoryError
 from task_queue import clock, db
 from workers import gates, outcomes
@@ -24,10 +24,11 @@ STALE_SECONDS = 10  # A job that passed longer ago than this goes back, to pass 
 
 
 class Screening:
-    """Afterwards each job is in `passed`, or has an outcome in `stopped`."""
+    """Afterwards each job is in `passed`, is in `unchecked` for want of a verdict, or has an outcome in `stopped`."""
 
     def __init__(self, channel: str, terms_of: Callable[[int], RunTerms]) -> None:
         self.passed: dict[Job, Case] = {}
+        self.unchecked: dict[Job, Case] = {}
         self.stopped: list[Outcome] = []
         self._channel, self._terms_of = channel, terms_of
         self._started = time.monotonic()  # First, so that deadlines worked out from it are never late.
@@ -44,8 +45,10 @@ class Screening:
             self._ask_gates()
         if lowest_price:
             self._skip_unaffordable(lowest_price)
+        without_verdict = self._apply_verdicts()
         if settings.PROMO_DAILY_CAP:
             self._apply_cap()  # Last, since it counts what it lets through.
+        self.unchecked = {job: self.passed.pop(job) for job in without_verdict if job in self.passed}
 
     def _stop(self, job: Job, objection: Objection) -> None:
         pause = (objection.until - self._now).total_seconds() - self._elapsed() if objection.until else 0
@@ -121,6 +124,15 @@ class Screening:
         spent = set(Budget.objects.filter(pk__in=budgets, amount__lt=F("spent") + price).values_list("pk", flat=True))
         for job in [job for job in self.passed if job.budget_pk in spent]:
             self._stop(job, Objection("skipped", "budget_exceeded"))
+
+    def _apply_verdicts(self) -> list[Job]:
+        """Returns the jobs that need one and have none."""
+        needy = [job for job, case in self.passed.items() if case.needs_verdict]
+        verdicts = address_checks.verdicts([job.address for job in needy]) if needy else {}
+        for job in needy:
+            if objection := gates.VERDICTS.get(verdicts.get(job.address)):
+                self._stop(job, objection)
+        return [job for job in needy if job.address not in verdicts]
 
     def _apply_cap(self) -> None:
         """In rounds, since one statement can count each user only once."""

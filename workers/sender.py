@@ -178,7 +178,7 @@ class Sender:
     def _reserve(self, call: Call) -> bool:
         job = call.job
         params = {"price": call.price, "address": job.address, "provider": self._provider.name}
-        [(is_ours, is_affordable)] = self._recorder.call(lambda: db.rows(sql.RESERVE, **_row_of(job), **params))
+        [(is_ours, is_affordable)] = self._recorder.call(lambda: db.rows(sql.RESERVE, **job.fence, **params))
         if not is_ours:
             self._recorder.release([job])
         elif not is_affordable:
@@ -192,7 +192,7 @@ class Sender:
         return False
 
     def _refund(self, job: Job) -> None:
-        self._recorder.call(lambda: db.execute(sql.REFUND, **_row_of(job)))
+        self._recorder.call(lambda: db.execute(sql.REFUND, **job.fence))
         if job.in_cascade:  # A receipt that came during the call could not cancel this. Now it can.
             self._recorder.call(lambda: cascades.advance_now((job.run_pk, job.user_id, job.notification_pk)))
 
@@ -228,7 +228,3 @@ class Sender:
         except Exception as error:
             logger.exception("The transport of %s failed on delivery %d", self._provider.name, message.delivery_id)
             return Result(Verdict.UNKNOWN, f"The transport raised {type(error).__name__}; see the worker's log.")
-
-
-def _row_of(job: Job) -> dict[str, int | None]:
-    return {"id": job.lease.id, "lease": job.lease.number, "budget": job.budget_pk}

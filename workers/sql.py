@@ -21,6 +21,13 @@ def _due(channel: str, rank: str, is_up: str, tail: str) -> str:
         ORDER BY due_at {tail}) AS due"""
 
 
+def _to_check(rank: str, tail: str) -> str:
+    return f"""LATERAL (
+        SELECT id FROM notification_api_delivery
+        WHERE state = 'waiting' AND shelf = 'check' AND rank = {rank} AND due_at <= queue_now()
+        ORDER BY due_at {tail}) AS due"""
+
+
 _UNEXPANDED = "status = 'in_progress' AND finished_at IS NULL AND next_chunk <= total_chunk"
 
 _WORK = f"""
@@ -29,6 +36,9 @@ FROM unnest(%(channels)s::text[], %(up)s::boolean[]) AS lane (channel, is_up),
     unnest('{{0,1,2}}'::smallint[]) AS wanted (rank), {_due("lane.channel", "wanted.rank", "lane.is_up", "LIMIT 1")}
 UNION ALL
 SELECT 'unexpanded', unnest(first_channels), rank FROM notification_api_run WHERE {_UNEXPANDED}
+UNION ALL
+SELECT 'unchecked', 'email', wanted.rank
+FROM unnest('{{0,1,2}}'::smallint[]) AS wanted (rank), {_to_check("wanted.rank", "LIMIT 1")}
 """
 
 FIND_WORK = BY_INDEX + _WORK
@@ -38,13 +48,18 @@ SELECT EXISTS ({_WORK}) OR EXISTS (SELECT FROM notification_api_delivery WHERE s
     OR {ANY_DUE_OR_RUNNING} OR {ANY_NUDGE_DUE} OR {ANY_RUN_TO_FINISH}
 """
 
-CLAIM = f"""{BY_INDEX}
-UPDATE notification_api_delivery SET state = 'sending', lease = lease + 1, lease_expires_at = {_LEASE_ENDS}
-WHERE id = ANY(ARRAY(
-    SELECT id FROM {_due("%(channel)s", "%(rank)s", "%(is_up)s", "LIMIT %(limit)s FOR UPDATE SKIP LOCKED")}
-    LIMIT %(limit)s))
-RETURNING {_JOB}
-"""
+
+def _claim(due: str) -> str:
+    return f"""{BY_INDEX}
+    UPDATE notification_api_delivery SET state = 'sending', lease = lease + 1, lease_expires_at = {_LEASE_ENDS}
+    WHERE id = ANY(ARRAY(SELECT id FROM {due} LIMIT %(limit)s))
+    RETURNING {_JOB}
+    """
+
+
+_UNLOCKED = "LIMIT %(limit)s FOR UPDATE SKIP LOCKED"
+CLAIM = _claim(_due("%(channel)s", "%(rank)s", "%(is_up)s", _UNLOCKED))
+CLAIM_TO_CHECK = _claim(_to_check("%(rank)s", _UNLOCKED))
 
 # Takes the next ids of the run that has waited longest, so that runs of one priority take turns. The lane's own
 # deliveries are born claimed, which saves one of three writes per message. Unique keys drop an id that two chunks hold.
@@ -97,6 +112,44 @@ REFUND = f"""
 WITH ours AS (SELECT id, reserved FROM notification_api_delivery WHERE {_HELD} AND reserved IS NOT NULL FOR UPDATE),
 undone AS (UPDATE notification_api_delivery d SET reserved = NULL FROM ours WHERE d.id = %(id)s)
 UPDATE notification_api_budget b SET spent = spent - ours.reserved FROM ours WHERE b.id = %(budget)s
+"""
+
+# The delivery gives up its lease for the call. If the worker dies, it falls due when the call counts as lost.
+BEGIN_CHECK = f"""
+WITH ours AS (SELECT id FROM notification_api_delivery WHERE {_HELD} FOR UPDATE),
+paid AS (
+    UPDATE notification_api_budget SET spent = spent + %(price)s
+    WHERE id = %(budget)s AND spent + %(price)s + %(message_price)s <= amount AND EXISTS (TABLE ours)
+    RETURNING id),
+begun AS (
+    UPDATE notification_api_delivery d
+    SET state = 'waiting', lease_expires_at = NULL, reason = 'address_check', detail = '', address = %(address)s,
+        due_at = %(deadline)s
+    FROM ours WHERE d.id = %(id)s AND (EXISTS (TABLE paid) OR %(budget)s::bigint IS NULL)
+    RETURNING d.run_id),
+counted AS (
+    INSERT INTO notification_api_tally (run_id, outcome, deliveries, cost)
+    SELECT run_id, 'checked', 1, %(price)s FROM begun)
+SELECT EXISTS (TABLE ours), EXISTS (TABLE begun)
+"""
+
+_AWAITS_CHECK = "id = %(id)s AND lease = %(lease)s AND state = 'waiting' AND shelf = 'check'"
+
+CHECK_ANSWERED = f"""
+UPDATE notification_api_delivery SET shelf = '', reason = '', held_since = NULL, due_at = queue_now()
+WHERE {_AWAITS_CHECK}
+"""
+
+CHECK_UNANSWERED = f"""
+UPDATE notification_api_delivery
+SET reason = 'check_unavailable', detail = %(detail)s, held_since = coalesce(held_since, queue_now()),
+    due_at = queue_now() + make_interval(secs => %(pause)s)
+WHERE {_AWAITS_CHECK}
+"""
+
+REFUND_CHECK = """
+WITH refunded AS (UPDATE notification_api_budget SET spent = spent - %(price)s WHERE id = %(budget)s)
+INSERT INTO notification_api_tally (run_id, outcome, deliveries, cost) VALUES (%(run)s, 'checked', -1, -%(price)s)
 """
 
 _STATE = "coalesce(nullif(d.receipt, ''), o.state)"

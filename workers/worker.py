@@ -17,6 +17,7 @@ from task_queue.models import Rank
 from task_queue.runner import TaskRunner
 from transports import health
 from transports.providers import providers
+from workers.checker import Checker
 from workers.dispatcher import Dispatcher
 from workers.lane import Lane
 from workers.preparer import Preparer
@@ -47,7 +48,10 @@ class Worker:
         self._leases = leases.LeaseKeeper(Delivery._meta.db_table, Delivery.State.SENDING, DELIVERIES)
         self._recorder = Recorder(self._leases, self._lanes, self._nudged.set)
         self._preparer = Preparer(self._recorder)
-        self._dispatcher = Dispatcher(self._lanes, self._leases, self._preparer, self._recorder, self._dispatch)
+        self._checker = Checker(self._lanes["email"], self._leases, self._stopping)
+        self._dispatcher = Dispatcher(
+            self._lanes, self._leases, self._preparer, self._recorder, self._checker, self._dispatch
+        )
         self._tasks = TaskRunner(self._stopping)
 
     def run(self, should_stop: Callable[[], bool], drain: bool = False) -> None:
@@ -64,6 +68,7 @@ class Worker:
         tend_leases = functools.partial(leases.tend, [self._leases, self._tasks.leases], self._stopped)
         self._support_threads = [
             db.start_thread("recorder", self._recorder.step, self._stopped),
+            db.start_thread("verdicts", self._checker.keep_answers, self._stopped),
             db.start_thread("leases", tend_leases, self._stopped),
             db.start_thread("listener", listener.step, self._stopping),
             db.start_thread("housekeeper", self._keep_house, self._stopping),
@@ -79,6 +84,7 @@ class Worker:
             db.start_thread("preparer", functools.partial(self._preparer.step, rank), self._stopping)
             for rank in PREPARER_RANKS
         ]
+        self._checker_thread = db.start_thread("checker", self._checker.begin_calls, self._stopping)
         self._dispatcher_thread = db.start_thread("dispatcher", self._dispatch_once, self._stopping)
         self._task_threads = self._tasks.start(TASK_THREADS)
 
@@ -128,8 +134,9 @@ class Worker:
         runs.finish_complete()
 
     def _is_drained(self) -> bool:
+        calls_ended = self._checker.ended  # First: a call that ends meanwhile makes its delivery due.
         try:
-            return not self._dispatcher.anything_left()
+            return not self._dispatcher.anything_left() and self._checker.begun == calls_ended
         except db.DATABASE_AWAY as error:
             db.recover(error)
             return False
@@ -161,7 +168,8 @@ class Worker:
             self._recorder.release(lane.outbox.take_all())
         for thread in self._sender_threads:
             thread.join()
-        _join_within(1, self._preparer_threads)
+        _join_within(1, [*self._preparer_threads, self._checker_thread])
+        self._checker.wait_for_calls()
         _join_within(TASK_GRACE_SECONDS, self._task_threads)
         try:
             self._leases.release_all()

@@ -1,0 +1,168 @@
+"""Buys address checks for the deliveries that wait for one, apart from the senders and at its own pace."""
+
+import logging
+import queue
+import threading
+import time
+from collections.abc import Sequence
+from decimal import Decimal
+
+from django.conf import settings
+from django.db import transaction
+
+from mailings.rendering import TemplateError
+from notification_api.sql import DELIVERIES
+from recipients import address_checks
+from recipients.address_checks import Answer, Refusal, Ticket
+from task_queue import clock, db, wakeup
+from task_queue.leases import LeaseKeeper
+from task_queue.models import Rank
+from workers import outcomes, recorder, sql
+from workers.breaker import rest_after
+from workers.composer import Composer
+from workers.gates import Case
+from workers.jobs import Job, claim
+from workers.lane import Lane
+from workers.outcomes import Outcome
+from workers.profiles import ProfileSource
+from workers.screening import Screening
+from workers.terms import cached_terms
+
+logger = logging.getLogger(__name__)
+
+BATCH = 200
+BROKEN_AFTER = 3  # Unanswered calls in a row. Fewer may be about their addresses alone.
+GATHER_SECONDS = 0.05  # Lets freed slots gather into a batch.
+BUSY_SECONDS = 0.5  # The wait while other calls hold every slot, or this very address.
+BUDGET_RECHECK_SECONDS = 3600  # So that a raised daily budget takes hold before midnight.
+
+
+class Checker:
+    """One thread runs `begin_calls`, one `keep_answers`, and each call has its own, with no database connection."""
+
+    def __init__(self, lane: Lane, leases: LeaseKeeper, stopping: threading.Event) -> None:
+        self._lane, self._leases, self._stopping = lane, leases, stopping
+        self._terms, self._profiles, self._composer = cached_terms(), ProfileSource(), Composer()
+        self._woken = threading.Event()
+        self._answers: queue.SimpleQueue[tuple[Job, Ticket, Answer]] = queue.SimpleQueue()
+        self.begun = self.ended = 0  # Calls. Each has one writer.
+        self._failures, self._rest_until, self._error = 0, 0.0, ""
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def begin_calls(self) -> None:
+        if not self._woken.wait(0.2):
+            return
+        self._woken.clear()
+        for rank in Rank.values:
+            room = self._room()
+            if jobs := claim(sql.CLAIM_TO_CHECK, self._leases, "email", rank, limit=room) if room else []:
+                self._deal_with(jobs)
+                self.wake()
+        self._stopping.wait(GATHER_SECONDS)
+
+    def _room(self) -> int:
+        if not settings.EMAIL_CHECK_URL or time.monotonic() < self._rest_until:
+            return BATCH  # No call is made for these.
+        if self._failures >= BROKEN_AFTER:
+            return int(self.begun == self.ended)  # One probe at a time.
+        return min(address_checks.free_slots(), BATCH)
+
+    def _deal_with(self, jobs: Sequence[Job]) -> None:
+        """The gates are asked again, since much may have changed while these waited."""
+        try:
+            screening = Screening("email", self._terms)
+            screening.run(jobs, self._lane.lowest_price, self._profiles)
+            ended = screening.stopped + [Outcome(job, "waiting") for job in screening.passed]
+            ended += filter(None, [self._check(job, case) for job, case in screening.unchecked.items()])
+            if ended:
+                recorder.commit(ended)
+                wakeup.wake(DELIVERIES)
+        finally:
+            self._leases.drop([job.lease for job in jobs])
+
+    def _check(self, job: Job, case: Case) -> Outcome | None:
+        """None if there is nothing to record: a call has begun, or the delivery is no longer ours."""
+        try:
+            self._composer.composing(job.lease.id, job.version_pk, case)()
+        except TemplateError as error:
+            return outcomes.of_render_error(job, error)
+        rest = self._rest_until - time.monotonic()
+        if rest > 0 or job.held_before >= settings.MAX_WAIT_SECONDS:
+            return outcomes.check_is_down(job, self._error, rest)
+        if self._stopping.is_set() or time.monotonic() > job.fresh_until:
+            return outcomes.awaits_check(job)
+        with db.watched_transaction():
+            ticket = address_checks.begin(job.address)
+            if isinstance(ticket, Refusal):
+                return _refused(job, ticket)
+            is_ours, is_affordable = self._pay(job, ticket)
+            if not is_affordable:
+                transaction.set_rollback(True)
+                return Outcome(job, "skipped", "budget_exceeded") if is_ours else None
+            transaction.on_commit(lambda: self._start_call(job, ticket))
+        return None
+
+    def _pay(self, job: Job, ticket: Ticket) -> tuple[bool, bool]:
+        prices = {"price": ticket.price, "message_price": self._lane.lowest_price or Decimal(0)}
+        [(is_ours, is_affordable)] = db.rows(
+            sql.BEGIN_CHECK, address=job.address, deadline=ticket.deadline, **prices, **job.fence
+        )
+        return is_ours, is_affordable
+
+    def _start_call(self, job: Job, ticket: Ticket) -> None:
+        def call() -> None:
+            self._answers.put((job, ticket, address_checks.call(ticket)))
+
+        threading.Thread(target=call, name="address check", daemon=True).start()
+        self.begun += 1
+
+    def keep_answers(self) -> None:
+        try:
+            job, ticket, answer = self._answers.get(timeout=0.2)
+        except queue.Empty:
+            return
+        try:
+            self._note_health(answer)
+            db.persist(lambda: _keep(job, ticket, answer))
+        finally:
+            self.ended += 1
+            self.wake()
+
+    def _note_health(self, answer: Answer) -> None:
+        if answer.valid is not None:
+            self._failures, self._rest_until = 0, 0.0
+        elif time.monotonic() >= self._rest_until:
+            self._failures, self._error = self._failures + 1, answer.detail
+            if self._failures >= BROKEN_AFTER or answer.retry_after:
+                logger.warning("The address check service is broken: %s", answer.detail)
+                self._rest_until = time.monotonic() + rest_after(self._failures, answer.retry_after)
+
+    def wait_for_calls(self) -> None:
+        """At a stop. An answer that is not kept would be paid for again."""
+        deadline = time.monotonic() + settings.EMAIL_CHECK_TIMEOUT + 1
+        while self.ended < self.begun and time.monotonic() < deadline:
+            time.sleep(GATHER_SECONDS)
+
+
+def _refused(job: Job, refusal: Refusal) -> Outcome:
+    if refusal.why == "known":
+        return Outcome(job, "waiting")
+    if refusal.why == "daily_budget" and refusal.until:
+        pause = min((refusal.until - clock.now()).total_seconds(), BUDGET_RECHECK_SECONDS)
+        return outcomes.awaits_check(job, "check_budget", pause=pause)
+    return outcomes.awaits_check(job, pause=BUSY_SECONDS)
+
+
+def _keep(job: Job, ticket: Ticket, answer: Answer) -> None:
+    with db.watched_transaction():
+        if not address_checks.finish(ticket, answer):
+            return
+        if answer.valid is None:
+            db.execute(sql.CHECK_UNANSWERED, detail=db.storable(answer.detail), pause=rest_after(1), **job.fence)
+        else:
+            db.execute(sql.CHECK_ANSWERED, **job.fence)
+            wakeup.wake(DELIVERIES)
+        if not answer.is_charged:
+            db.execute(sql.REFUND_CHECK, run=job.run_pk, price=ticket.price, budget=job.budget_pk)
