@@ -1,0 +1,1 @@
+"""Reads events from Kafka, and sets aside the messages that hold none."""

@@ -1,0 +1,70 @@
+"""Takes a batch of messages into the database: each becomes an event, or is set aside."""
+
+import logging
+from collections.abc import Sequence
+
+from django.db import DatabaseError, DataError, IntegrityError, InterfaceError, transaction
+from django.utils.translation import gettext as _
+
+from events import intake
+from events.broker.mapping import Mapping
+from events.broker.records import BadMessage, Record
+from events.broker.stored import to_row
+from events.models.broker import SetAsideMessage
+from task_queue import db
+
+logger = logging.getLogger(__name__)
+
+PROGRAM_LIMIT_EXCEEDED = "54"
+
+
+def take(records: Sequence[Record], mappings: dict[str, Mapping]) -> None:
+    """One transaction, which is safe to repeat."""
+    wanted = [record for record in records if not _is_too_old(record, mappings[record.topic])]
+    with db.watched_transaction():
+        refused = accept_records(wanted, mappings)
+        rows = [to_row(wanted[place], mappings[wanted[place].topic], reason) for place, reason in refused.items()]
+        SetAsideMessage.objects.bulk_create(rows, ignore_conflicts=True)
+    if rows:
+        logger.warning("Messages set aside: %d. The first is %s: %s", len(rows), rows[0], rows[0].reason)
+
+
+def accept_records(records: Sequence[Record], mappings: dict[str, Mapping]) -> dict[int, str]:
+    """Accepts the events, in the caller's transaction. Returns the reason for each place that holds none."""
+    events, refused = {}, {}
+    for place, record in enumerate(records):
+        try:
+            events[place] = mappings[record.topic].read(record)
+        except BadMessage as error:
+            refused[place] = str(error)
+        except Exception as error:
+            refused[place] = _blame_message(error)
+    if events and _try_to_accept(list(events.values())):
+        refused |= {place: reason for place, event in events.items() if (reason := _try_to_accept([event]))}
+    return dict(sorted(refused.items()))
+
+
+def _is_too_old(record: Record, mapping: Mapping) -> bool:
+    start = mapping.topic.skip_before
+    return bool(start and record.written_at and record.written_at < start)
+
+
+def _try_to_accept(events: list[intake.InnerEvent]) -> str | None:
+    try:
+        with transaction.atomic():
+            intake.accept(events)
+    except Exception as error:
+        return _blame_message(error)
+    return None
+
+
+def _blame_message(error: Exception) -> str:
+    """The reason for an error that nobody foresaw. Raises it again if it is the database's, and no message's."""
+    if isinstance(error, InterfaceError):
+        raise error
+    if isinstance(error, DatabaseError):
+        past_a_limit = (db.sqlstate(error) or "").startswith(PROGRAM_LIMIT_EXCEEDED)
+        if not past_a_limit and not isinstance(error, DataError | IntegrityError):
+            raise error
+    # Only its class: its words may quote the message.
+    return _("Notify could not take this message in (%(error)s).") % {"error": type(error).__name__}

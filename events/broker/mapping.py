@@ -1,0 +1,97 @@
+"""Reads the inner event out of a message, as its topic says."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils.translation import gettext as _
+
+from events import intake
+from events.broker import paths
+from events.broker.records import MAX_BYTES, BadMessage, Record
+from events.models.broker import Topic, TopicParameter
+
+CLOUD_EVENT_ATTRIBUTES = ("specversion", "id", "source", "type", "subject", "time")
+
+
+@dataclass(frozen=True)
+class Mapping:
+    topic: Topic
+    parameters: Sequence[TopicParameter]
+
+    def read(self, record: Record) -> intake.InnerEvent:
+        """Raises BadMessage."""
+        if record.size > MAX_BYTES:
+            raise too_large(record.size)
+        try:
+            return intake.parse(self._mapped(record) if self._is_mapped else _native(record))
+        except intake.BadEvent as error:
+            raise BadMessage(str(error)) from None
+
+    def type_of(self, record: Record) -> str:
+        """The type that even a malformed message seems to have, or "" if there is no telling."""
+        if self._is_mapped and self.topic.event_type:
+            return self.topic.event_type
+        if record.size > MAX_BYTES:
+            return ""
+        try:
+            if self._is_mapped:
+                found = paths.search(self.topic.type_path, record.json(), record)
+            else:
+                found = record.header("ce_type") or paths.search("type", record.json(), record)
+        except BadMessage:
+            return ""
+        return found if isinstance(found, str) and found.isprintable() and len(found) <= 200 else ""
+
+    @property
+    def _is_mapped(self) -> bool:
+        return self.topic.format == Topic.Format.MAPPED
+
+    def _mapped(self, record: Record) -> dict[str, Any]:
+        topic, body = self.topic, record.json()
+
+        def find(path: str, optional: bool = False) -> Any:
+            found = paths.search(path, body, record) if path else None
+            if found is None and path and not optional:
+                raise BadMessage(_("The path %(path)s finds nothing.") % {"path": path})
+            return found
+
+        event_type = topic.event_type or find(topic.type_path)
+        addresses = {"email": topic.email_path, "phone": topic.phone_path}
+        to = {kind: found for kind, path in addresses.items() if (found := find(path, optional=True))}
+        user_id = find(topic.user_path, optional=bool(to))
+        if user_id is None and not to:
+            raise BadMessage(_("The path %(path)s finds nothing.") % {"path": topic.email_path or topic.phone_path})
+        data = find(topic.data_path) if topic.data_path else {}
+        if not isinstance(data, dict):
+            raise BadMessage(_("The path %(path)s must find an object.") % {"path": topic.data_path})
+        named = {parameter.name: find(parameter.path, parameter.optional) for parameter in self.parameters}
+        event_id = find(topic.id_path) if topic.id_path else record.identity
+        event = {
+            "id": str(event_id) if type(event_id) is int else event_id,
+            # A foreign id often names an order, not an event: its "paid" is then no repeat of its "placed".
+            "source": f"kafka:{topic.name}:{event_type}",
+            "type": event_type,
+            "user_id": user_id,
+            "to": to or None,
+            "data": data | {name: value for name, value in named.items() if value is not None},
+        }
+        return {name: value for name, value in event.items() if value is not None}
+
+
+def mappings_of(topics: QuerySet[Topic]) -> dict[str, Mapping]:
+    return {topic.name: Mapping(topic, list(topic.parameters.all())) for topic in topics.prefetch_related("parameters")}
+
+
+def too_large(size: int) -> BadMessage:
+    text = _("The message takes %(size)d bytes, and the limit is %(limit)d. Only Kafka keeps its content.")
+    return BadMessage(text % {"size": size, "limit": MAX_BYTES})
+
+
+def _native(record: Record) -> Any:
+    if "ce_specversion" not in record.headers:
+        return record.json()
+    # A CloudEvent in binary mode: its attributes are headers, and the value is its data.
+    event = {name: record.header(f"ce_{name}") for name in CLOUD_EVENT_ATTRIBUTES if f"ce_{name}" in record.headers}
+    return event | {"data": record.json() if record.value else {}}
