@@ -2,6 +2,10 @@
 
 from rest_framework.routers import SimpleRouter
 
+from events.views import EventRuleViewSet, EventViewSet
+
 router = SimpleRouter()
+router.register("events", EventViewSet, basename="event")
+router.register("event-rules", EventRuleViewSet, basename="event-rule")
 
 urlpatterns = router.urls

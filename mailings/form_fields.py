@@ -5,12 +5,14 @@ from decimal import Decimal
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
+from django.utils.translation import gettext_lazy as _
 from unfold import widgets
 
 from mailings.models.options import MONEY_DIGITS, MONEY_PLACES
-from mailings.windows import SendWindow
+from mailings.windows import SendWindow, time_zone_names
 from mailings.wording import UNITS, duration_text, in_largest_unit, money_text
 
 
@@ -19,16 +21,16 @@ class SideBySide(forms.MultiWidget):
 
     def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
         parts = self.get_context(name, value, attrs)["widget"]["subwidgets"]
-        first, second = (self._render(part["template_name"], {"widget": part}, renderer) for part in parts)  # type: ignore[attr-defined]
-        cells = format_html_join(self.between, '<div style="width:9rem">{}</div>', [(first,), (second,)])
+        inputs = [(self._render(part["template_name"], {"widget": part}, renderer),) for part in parts]  # type: ignore[attr-defined]
+        cells = format_html_join(self.between, '<div style="width:9rem">{}</div>', inputs)
         return format_html('<div class="flex gap-2 items-center">{}</div>', cells)
 
 
 class DurationWidget(SideBySide):
-    def __init__(self) -> None:
+    def __init__(self, *more: forms.Widget) -> None:
         units = [(unit, f"{unit}s") for unit in reversed(UNITS)]
         count = widgets.UnfoldAdminIntegerFieldWidget({"aria-label": "How many", "min": 1})
-        super().__init__([count, widgets.UnfoldAdminSelectWidget({"aria-label": "Unit"}, units)])
+        super().__init__([count, widgets.UnfoldAdminSelectWidget({"aria-label": "Unit"}, units), *more])
 
     def decompress(self, value: int | None) -> list[Any]:
         return list(in_largest_unit(value)) if value else [None, "minute"]
@@ -37,7 +39,7 @@ class DurationWidget(SideBySide):
 class DurationField(forms.MultiValueField):
     """A number and a unit, which give seconds or None."""
 
-    widget = DurationWidget
+    widget: Any = DurationWidget
 
     def __init__(self, max_seconds: int, **options: Any) -> None:
         self._max_seconds = max_seconds
@@ -103,3 +105,27 @@ class MoneyField(forms.DecimalField):
 
     def widget_attrs(self, widget: forms.Widget) -> dict[str, Any]:
         return super().widget_attrs(widget) | {"step": "any"}
+
+
+class NamesField(forms.CharField):
+    """Names separated by commas."""
+
+    widget = widgets.UnfoldAdminTextInputWidget
+
+    def prepare_value(self, value: Any) -> Any:
+        return ", ".join(map(str, value)) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        return [name.strip() for name in super().clean(value).split(",") if name.strip()]
+
+
+class ZoneField(forms.ChoiceField):
+    widget = widgets.UnfoldAdminSelectWidget
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(label=_("Time zone"), required=False, choices=_zone_choices, **options)
+
+
+def _zone_choices() -> list[tuple[str, str]]:
+    default = _("Default (%(zone)s)") % {"zone": settings.TIME_ZONE}
+    return [("", default), *((name, name) for name in sorted(time_zone_names()))]

@@ -7,26 +7,14 @@ from zoneinfo import ZoneInfo
 from django import forms
 from django.conf import settings
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 from unfold import widgets
 
 from mailings.context import template_values
-from mailings.form_fields import DurationField, MoneyField, WindowField
+from mailings.form_fields import DurationField, MoneyField, NamesField, WindowField, ZoneField
 from mailings.models import Mailing, MailingConflict
 from mailings.models.options import MAX_TTL_SECONDS
-from mailings.windows import time_zone_names
 from recipients.directory import EVERYONE
-
-
-class CategoriesField(forms.CharField):
-    """Names separated by commas."""
-
-    widget = widgets.UnfoldAdminTextInputWidget
-
-    def prepare_value(self, value: Any) -> Any:
-        return ", ".join(map(str, value)) if isinstance(value, list) else value
-
-    def clean(self, value: Any) -> list[str]:
-        return [name.strip() for name in super().clean(value).split(",") if name.strip()]
 
 
 class ContextField(forms.JSONField):
@@ -62,8 +50,15 @@ class SendingOptionsForm(forms.ModelForm):
             plan.empty_label = "Email alone"
 
 
+class StandingOrderForm(SendingOptionsForm):
+    time_zone = ZoneField(help_text=_("For users who have none of their own."))
+    budget = MoneyField(
+        label=_("Budget"), help_text=_("The most that one day may cost. Paid steps beyond it are skipped.")
+    )
+
+
 class MailingForm(SendingOptionsForm):
-    user_categories = CategoriesField(
+    user_categories = NamesField(
         label="Categories", required=False, help_text=f'Separated by commas. Everyone is "{EVERYONE}".'
     )
     category_match = forms.ChoiceField(
@@ -72,22 +67,14 @@ class MailingForm(SendingOptionsForm):
         required=False,
         widget=widgets.UnfoldAdminSelectWidget,
     )
-    exclude_categories = CategoriesField(label="Leave out", required=False, help_text="Users in any of these.")
+    exclude_categories = NamesField(label="Leave out", required=False, help_text="Users in any of these.")
     context = ContextField(
         label="Template values",
         required=False,
         widget=widgets.UnfoldAdminTextareaWidget({"rows": 4, "class": "notify-code"}),
         help_text='A JSON object. With {"discount": 20}, the template can say {{ discount }}.',
     )
-    time_zone = forms.ChoiceField(
-        required=False,
-        choices=lambda: [
-            ("", f"Default ({settings.TIME_ZONE})"),
-            *((name, name) for name in sorted(time_zone_names())),
-        ],
-        widget=widgets.UnfoldAdminSelectWidget,
-        help_text="The scheduled time is in this zone, and repeats keep their local time in it.",
-    )
+    time_zone = ZoneField(help_text="The scheduled time is in this zone, and repeats keep their local time in it.")
     repeat_frequency = forms.TypedChoiceField(
         label="Repeat",
         choices=[("", "Never"), *Mailing.Repeat.choices],

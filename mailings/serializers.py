@@ -12,8 +12,7 @@ from rest_framework import serializers
 
 from mailings.languages import normalize_tag
 from mailings.models import Mailing, Plan, Template, Translation
-from mailings.models.mailing import UNKNOWN_ZONE
-from mailings.models.options import MAX_TTL_SECONDS, MONEY_DIGITS, MONEY_PLACES
+from mailings.models.options import MAX_TTL_SECONDS, MONEY_DIGITS, MONEY_PLACES, UNKNOWN_ZONE
 from mailings.models.template import MAX_TRANSLATIONS
 from mailings.plans import CHANNELS, MAX_STEPS, MAX_WAIT_SECONDS, UNTILS, Step, problems_in
 from mailings.sources import SOURCE_FIELDS
@@ -111,9 +110,13 @@ class SendingOptionsSerializer(serializers.Serializer):
     time_zone = serializers.CharField(max_length=64, allow_null=True, allow_blank=True, default="")
 
     def validate_time_zone(self, name: str | None) -> str:
-        if name and not zone_named(name):
-            raise serializers.ValidationError(UNKNOWN_ZONE)
-        return name or ""
+        return _known_zone(name)
+
+
+def _known_zone(name: str | None) -> str:
+    if name and not zone_named(name):
+        raise serializers.ValidationError(UNKNOWN_ZONE)
+    return name or ""
 
 
 class TranslationSerializer(CleanedModelSerializer):
@@ -201,29 +204,35 @@ class PlanSerializer(CleanedModelSerializer):
         fields = ["id", "created_at", "updated_at", "name", "steps", "advance_on_outage"]
 
 
-class MailingSerializer(CleanedModelSerializer):
-    """A template, an audience and a time."""
+class SenderSerializer(CleanedModelSerializer):
+    """For a mailing, a rule or a reminder."""
+
+    OPTIONS = ("template", "is_promo", "priority", "plan", "send_window", "time_zone", "ttl_seconds", "budget")
 
     template = template_field()
     plan = plan_field(required=False)
     send_window = WindowField(required=False, allow_null=True)
     budget = MoneyField(required=False, allow_null=True, help_text="The most that one run may cost.")
+    time_zone = serializers.CharField(max_length=64, required=False, allow_null=True, allow_blank=True)
+
+    def validate_time_zone(self, name: str | None) -> str:
+        return _known_zone(name)
+
+
+class MailingSerializer(SenderSerializer):
+    """A template, an audience and a time."""
 
     class Meta:
         model = Mailing
         fields = [
-            *("id", "created_at", "updated_at", "title", "type_mailing", "status", "is_promo", "priority"),
-            *("template", "context", "scheduled_datetime", "repeat_frequency", "time_zone", "execution_datetime"),
-            *("plan", "send_window", "ttl_seconds", "budget", "note", "last_error", "next_attempt_at"),
+            *("id", "created_at", "updated_at", "title", "type_mailing", "status", *SenderSerializer.OPTIONS),
+            *("context", "scheduled_datetime", "repeat_frequency", "execution_datetime", "address_policy"),
+            *("note", "last_error", "next_attempt_at"),
         ]
-        extra_kwargs = {"time_zone": {"allow_null": True}}
 
     def validate_status(self, status: str) -> str:
         Mailing.check_client_status(status)
         return status
-
-    def validate_time_zone(self, name: str | None) -> str:
-        return name or ""
 
     def validate_repeat_frequency(self, frequency: str | None) -> str | None:
         return frequency or None

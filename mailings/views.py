@@ -26,7 +26,7 @@ class TemplateViewSet(viewsets.ModelViewSet):
         try:
             instance.delete()
         except ProtectedError as error:
-            raise MailingConflict("A mailing or a run uses this template, so it cannot be deleted.") from error
+            raise MailingConflict("This template is in use, so it cannot be deleted.") from error
 
 
 class PlanViewSet(viewsets.ModelViewSet):

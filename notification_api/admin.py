@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from django.apps import apps
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import Prefetch, Q, QuerySet
@@ -24,17 +25,20 @@ from notification_api import reports, runs, tokens
 from notification_api.models import ApiToken, Delivery, InboxMessage, Run
 from notification_api.reasons import REASONS, explain
 from notification_api.tally import OUTCOMES
-from notify_project.admin_tools import RecordAdmin, badge, progress_cell, report_retried
+from notify_project.admin_tools import RecordAdmin, progress_cell, report_retried
+from notify_project.badges import badge
 from notify_project.run_panel import may_retry, may_watch, run_panel
 from notify_project.templatetags.notify_admin import money
 from recipients.user_ids import normalize_user_id
 from transports.models import CapturedMessage
 
+_SENDERS = {"mailing": "mailings.Mailing", "rule": "events.EventRule", "reminder": "scheduler.Reminder"}
+
 
 @admin.register(Run)
 class RunAdmin(RecordAdmin):
     list_display = ["title", "state", "progress", "name", "created_at", "finished_at"]
-    list_filter = ["status"]
+    list_filter = ["status", "kind"]
     search_fields = ["title", "name__exact"]
     ordering = ["-id"]
     fields = [
@@ -76,16 +80,19 @@ class RunAdmin(RecordAdmin):
 
     @admin.display(description="status", ordering="status")
     def state(self, run: Run) -> str:
-        return badge(run.get_status_display())
+        return badge(run.status, run.get_status_display())
 
     def progress(self, run: Run) -> str:
         return "-" if run.recipients is None else progress_cell(reports.progress_of([run])[0])
 
+    @admin.display(description="sent by")
     def mailing(self, run: Run) -> str:
-        if not Mailing.objects.filter(pk=run.mailing_id).exists():
+        model = apps.get_model(_SENDERS[run.kind])
+        sender = model.objects.filter(pk=run.mailing_id).first()
+        if sender is None:
             return str(run.mailing_id)
-        url = reverse("admin:mailings_mailing_change", args=[run.mailing_id])
-        return format_html('<a class="notify-link" href="{}">{}</a>', url, run.mailing_id)
+        url = reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_change", args=[run.mailing_id])
+        return format_html('<a class="notify-link" href="{}">{}: {}</a>', url, run.get_kind_display(), sender)
 
 
 class KnownValuesFilter(admin.SimpleListFilter):

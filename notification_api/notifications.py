@@ -10,14 +10,12 @@ from typing import Any
 
 import msgspec
 from django.db import transaction
-from django.db.models import F
-from django.db.models.functions import Greatest
 from django.utils import timezone
 
 from mailings.models import Plan, Template
-from notification_api import sql
+from notification_api import days, sql
 from notification_api.chunks import Terms, open_run
-from notification_api.models import Budget, Delivery, Notification, Run
+from notification_api.models import Delivery, Notification, Run
 from task_queue import db, wakeup
 from task_queue.clock import QueueNow
 
@@ -129,14 +127,9 @@ def _latest_runs(origins: list[Origin]) -> list[_Latest]:
 
 
 def _open(origin: Origin, latest: _Latest) -> Run:
-    """The day's first run is named after the day, and one that follows an edit gets a number too."""
-    earlier = list(Run.objects.filter(mailing_id=origin.id, name__startswith=str(latest.day)).values_list("budget"))
-    budget = next((pk for (pk,) in earlier if pk), None) if origin.budget is not None else None
-    if budget:
-        Budget.objects.filter(pk=budget).update(amount=Greatest(F("spent"), origin.budget))
     terms = Terms(
         mailing_id=origin.id,
-        run_id=f"{latest.day}.{len(earlier) + 1}" if earlier else str(latest.day),
+        run_id=days.next_name(origin.id, str(latest.day)),
         kind=Run.Kind.RULE,
         total_chunk=0,
         title=origin.title,
@@ -157,5 +150,5 @@ def _open(origin: Origin, latest: _Latest) -> Run:
         recipients=0,
         started_at=QueueNow(),
         open_until=midnight + GRACE,
-        budget_id=budget,
+        budget_id=days.shared_budget(origin.id, latest.day, origin.budget),
     )

@@ -1,10 +1,11 @@
-"""Pages the REST API's lists."""
+"""Pages and filters the REST API's lists."""
 
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from rest_framework import exceptions, pagination
 from rest_framework.request import Request
+from rest_framework.serializers import Serializer
 
 
 class CursorPages(pagination.CursorPagination):
@@ -22,3 +23,11 @@ class CursorPages(pagination.CursorPagination):
 
 class CursorPagesById(CursorPages):
     ordering = "id"
+
+
+def filters_of(request: Request, query_class: type[Serializer]) -> dict[str, Any]:
+    """A list's query, checked, without what pages it."""
+    given = {name: value for name, value in request.query_params.items() if name not in ("cursor", "limit")}
+    query = query_class(data=given)
+    query.is_valid(raise_exception=True)
+    return dict(query.validated_data)

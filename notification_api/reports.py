@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
+from django.db.models import QuerySet
+
 from notification_api import costs, runs
 from notification_api.models import Delivery, Run, Tally
 from notification_api.tally import OUTCOMES, Total, totals_of
@@ -78,6 +80,11 @@ def report(run: Run) -> Report:
 def progress_of(some_runs: Sequence[Run]) -> list[Progress]:
     totals = totals_of([run.pk for run in some_runs])
     return [_progress(run, totals[run.pk]) for run in some_runs]
+
+
+def latest(some_runs: QuerySet[Run], count: int = 8) -> list[tuple[Run, Progress]]:
+    newest = list(some_runs.defer("context").order_by("-id")[:count])
+    return list(zip(newest, progress_of(newest), strict=True))
 
 
 def _progress(run: Run, totals: list[Total]) -> Progress:

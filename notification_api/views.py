@@ -13,7 +13,7 @@ from mailings.models import TemplateVersion
 from notification_api import receipts, reports, runs, serializers
 from notification_api.chunks import Terms, accept_chunks
 from notification_api.models import Delivery, Run
-from notification_api.paging import CursorPagesById
+from notification_api.paging import CursorPagesById, filters_of
 
 _RUN_PARAMETERS = [OpenApiParameter("mailing_id", uuid.UUID, OpenApiParameter.PATH), serializers.RUN_ID_PARAMETER]
 
@@ -72,10 +72,7 @@ class DeliveryViewSet(viewsets.ReadOnlyModelViewSet):
     )
 
     def filter_queryset(self, queryset: QuerySet) -> QuerySet:
-        given = {name: value for name, value in self.request.query_params.items() if name not in ("cursor", "limit")}
-        query = serializers.DeliveryQuery(data=given)
-        query.is_valid(raise_exception=True)
-        filters = dict(query.validated_data)
+        filters = filters_of(self.request, serializers.DeliveryQuery)
         of_run = {field: filters.pop(name) for name, field in _RUN_FILTERS.items() if name in filters}
         if of_run:  # Looked up first: given the runs' keys, PostgreSQL reads just their part of the index.
             filters["run__in"] = list(Run.objects.filter(**of_run).values_list("pk", flat=True))

@@ -3,24 +3,16 @@
 from typing import Any
 
 from django.contrib import admin, messages
+from django.contrib.admin.options import InlineModelAdmin
 from django.http import HttpRequest
 from django.template.loader import render_to_string
+from django.template.response import TemplateResponse
 from unfold.admin import ModelAdmin
 
+from notification_api import reports
+from notification_api.models import Run
 from notification_api.reports import Progress
 from notify_project.templatetags.notify_admin import progress_bar
-
-_COLOURS = {
-    "success": ("done", "sent", "delivered", "read", "working", "active"),
-    "info": ("pending", "in processing", "in progress", "receiving", "sending", "running"),
-    "warning": ("paused", "skipped", "expired", "abandoned"),
-    "danger": ("failed", "broken", "revoked"),
-}
-
-
-def badge(text: str) -> str:
-    colour = next((colour for colour, words in _COLOURS.items() if text.lower() in words), "")
-    return render_to_string("unfold/helpers/label.html", {"text": text, "type": colour})
 
 
 def progress_cell(progress: Progress) -> str:
@@ -53,3 +45,53 @@ class RecordAdmin(ModelAdmin):
     def has_operate_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         """Django's permission to change the model allows its actions, though not its form."""
         return super().has_change_permission(request)
+
+
+class OwnedRows(InlineModelAdmin):
+    """Rows that are part of their owner, and so follow the permissions for it."""
+
+    extra = 0
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self._owner.has_view_permission(request, obj)
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self._owner.has_change_permission(request, obj) if obj else self._owner.has_add_permission(request)
+
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.has_change_permission(request, obj)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.has_change_permission(request, obj)
+
+    @property
+    def _owner(self) -> admin.ModelAdmin:
+        return self.admin_site.get_model_admin(self.parent_model)
+
+
+class OwnerAdmin(ModelAdmin):
+    warn_unsaved_form = True
+
+    def get_deleted_objects(self, owners: Any, request: HttpRequest) -> Any:
+        """Rows that are part of their owner go with it, and need no permission of their own."""
+        deleted, counts, _, protected = super().get_deleted_objects(owners, request)
+        return deleted, counts, set(), protected
+
+
+class StandingOrderAdmin(OwnerAdmin):
+    """For rules and reminders, whose pages begin with their latest runs."""
+
+    search_fields = ["name"]
+    change_form_outer_before_template = "admin/notify/standing_order_panel.html"
+    delivery_fields = ["plan", "send_window", "time_zone", "ttl_seconds", "budget"]
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        if order := context["original"]:
+            context["recent_runs"] = reports.latest(Run.objects.filter(mailing_id=order.pk))
+        return super().render_change_form(request, context, *args, **kwargs)
+
+
+def admin_page(model_admin: ModelAdmin, request: HttpRequest, template: str, **context: Any) -> TemplateResponse:
+    """A page of our own, in the admin's frame."""
+    frame = model_admin.admin_site.each_context(request) | {"opts": model_admin.opts}
+    return TemplateResponse(request, f"admin/notify/{template}.html", frame | context)

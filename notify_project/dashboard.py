@@ -33,11 +33,10 @@ def environment_badge(request: HttpRequest) -> list[str] | None:
 def add_dashboard(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
     context["is_capturing"] = is_capturing()
     if request.user.has_perm("mailings.view_mailing") or request.user.has_perm("mailings.change_mailing"):
-        runs = list(Run.objects.defer("context").order_by("-id")[:SHOWN])
         context.update(
             shows_mailings=True,
             stopped_providers=stopped_providers(),
-            recent_runs=list(zip(runs, reports.progress_of(runs), strict=True)),
+            recent_runs=reports.latest(Run.objects.exclude(kind=Run.Kind.RULE), SHOWN),
             upcoming=Mailing.objects.filter(status=Mailing.Status.PENDING).order_by("scheduled_datetime")[:SHOWN],
             troubled=Mailing.objects.exclude(last_error="").order_by("-updated_at")[:SHOWN],
         )

@@ -36,6 +36,8 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
     "ENUM_NAME_OVERRIDES": {
         "MailingStatus": "mailings.models.Mailing.Status",
+        "MatchState": "events.models.events.Match.State",
+        "DeliveryState": "notification_api.models.Delivery.State",
         "RunStatus": "notification_api.models.Run.Status",
         "ReceiptStatus": "notification_api.serializers.RECEIPT_STATUSES",
     },
@@ -54,12 +56,15 @@ def _page(title: str, icon: str, model: str) -> dict[str, Any]:
 _NAVIGATION = {
     "Write": [
         _page("Mailings", "campaign", "mailings.mailing"),
+        _page("Event rules", "rule", "events.eventrule"),
+        _page("Reminders", "event_upcoming", "scheduler.reminder"),
         _page("Templates", "article", "mailings.template"),
         _page("Plans", "alt_route", "mailings.plan"),
     ],
     "Follow": [
         _page("Runs", "monitoring", "notification_api.run"),
         _page("Deliveries", "mail", "notification_api.delivery"),
+        _page("Events", "bolt", "events.event"),
         _page("Captured messages", "inbox", "transports.capturedmessage"),
     ],
     "Recipients": [
@@ -67,12 +72,18 @@ _NAVIGATION = {
         _page("Categories", "label", "recipients.category"),
         _page("Consent", "unsubscribe", "recipients.consent"),
         _page("Suppressions", "block", "recipients.suppression"),
+        _page("Address checks", "verified", "recipients.addresscheck"),
+    ],
+    "Connect": [
+        _page("Data sources", "database", "mailings.datasource"),
+        _page("Kafka topics", "stream", "events.topic"),
+        _page("Set-aside messages", "inventory_2", "events.setasidemessage"),
+        _page("API tokens", "key", "notification_api.apitoken"),
+        {"title": "API reference", "icon": "api", "link": reverse_lazy("api-docs")},
     ],
     "Operate": [
         _page("Providers", "cardiology", "transports.providerhealth"),
         _page("Tasks", "checklist", "task_queue.task"),
-        _page("API tokens", "key", "notification_api.apitoken"),
-        {"title": "API reference", "icon": "api", "link": reverse_lazy("api-docs")},
         _page("Staff", "person", "auth.user"),
         _page("Groups", "group", "auth.group"),
     ],

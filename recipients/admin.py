@@ -1,4 +1,4 @@
-"""The admin pages for the built-in contacts, consent and suppressions."""
+"""The admin pages for the built-in contacts, consent, suppressions and address checks."""
 
 from contextlib import suppress
 from typing import Any
@@ -12,16 +12,19 @@ from django.http import HttpRequest, HttpResponse
 from django.template.defaultfilters import pluralize
 from django.template.loader import render_to_string
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
 from unfold.decorators import action
 from unfold.paginator import InfinitePaginator
 
 from notify_project.admin_tools import RecordAdmin
-from recipients import consent, suppression
+from notify_project.badges import badge
+from recipients import address_checks, consent, suppression
 from recipients.address_keys import address_key
 from recipients.forms import ConsentForm, ContactForm, SuppressionForm
-from recipients.models import Category, Channel, Consent, Contact, ContactQuerySet, Suppression
+from recipients.models import AddressCheck, Category, Channel, CheckDay, Consent, Contact, ContactQuerySet, Suppression
 from recipients.text import excerpt
 from recipients.user_ids import normalize_user_id
 
@@ -200,7 +203,7 @@ class SuppressionAdmin(LongListAdmin):
         return queryset.filter(pk__in=found), False
 
     def save_model(self, request: HttpRequest, obj: Suppression, form: SuppressionForm, change: bool) -> None:
-        obj.pk, _ = suppression.add(obj.channel, obj.address, obj.cause, _staff_source(request), obj.detail)
+        obj.pk = suppression.add(obj.channel, obj.address, obj.cause, _staff_source(request), obj.detail)[0]
 
     @admin.display(description="address")
     def short_address(self, row: Suppression) -> str:
@@ -231,3 +234,39 @@ class SuppressionAdmin(LongListAdmin):
 
 def _staff_source(request: HttpRequest) -> str:
     return f"Staff: {request.user.get_username()}"
+
+
+@admin.register(AddressCheck)
+class AddressCheckAdmin(RecordAdmin):
+    """Deleting one forgets its verdict, and lets the address be paid for again."""
+
+    list_display = ["key", "verdict", "payments", "checked_at", "detail"]
+    fields = readonly_fields = list_display
+    search_fields = ["key"]
+    search_help_text = _("An address, or its start")
+    ordering = ["-id"]
+    sortable_by = ()
+    paginator = InfinitePaginator
+    list_disable_select_all = True
+    list_before_template = "recipients/check_days.html"
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return ModelAdmin.has_delete_permission(self, request, obj)
+
+    def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        days = {"check_days": CheckDay.objects.order_by("-day")[:7], "budget": settings.EMAIL_CHECK_DAILY_BUDGET}
+        return super().changelist_view(request, days | {"is_checking": bool(settings.EMAIL_CHECK_URL)})
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[AddressCheck], search_term: str
+    ) -> tuple[QuerySet[AddressCheck], bool]:
+        if not search_term.strip():
+            return queryset, False
+        found = queryset.filter(key__startswith=address_key(Channel.EMAIL, search_term)).order_by("key")
+        return queryset.filter(pk__in=list(found.values_list("pk", flat=True)[:MAX_FOUND])), False
+
+    @admin.display(description=_("verdict"))
+    def verdict(self, row: AddressCheck) -> str:
+        verdict = address_checks.verdict_of(row, timezone.now()) or ""
+        labels = {"valid": _("Valid"), "invalid": _("Invalid"), "unverifiable": _("No answer"), "": _("None yet")}
+        return badge(verdict, labels[verdict])

@@ -1,6 +1,7 @@
 """The company's Auth API as a directory."""
 
 from collections.abc import Iterator, Sequence
+from datetime import date
 
 from recipients.auth_api_http import AuthApiHttp, Query, RefusedError
 from recipients.auth_api_replies import parse_categories, parse_id_page, parse_profiles
@@ -23,6 +24,9 @@ class AuthApiDirectory(Directory):
         query = audience_query(audience)
         if EVERYONE not in audience.exclude:
             yield from filter(None, self.id_pages(query))
+
+    def expiring_on(self, day: date) -> Iterator[list[str]]:
+        return filter(None, self.id_pages([("expires_on", day.isoformat())]))
 
     def id_pages(self, query: Query, limit: int = PAGE_SIZE) -> Iterator[list[str]]:
         """Every page of `GET /users/ids` for a query, empty ones too."""

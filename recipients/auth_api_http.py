@@ -2,10 +2,7 @@
 
 import json
 import random
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
+from collections.abc import Sequence
 from functools import cached_property
 from time import sleep
 from typing import Any
@@ -14,6 +11,7 @@ import requests
 import urllib3
 
 from outbound.adapter import Adapter, NotConnected
+from outbound.replies import Reply
 from recipients.directory import DirectoryError
 from recipients.text import excerpt, type_name
 
@@ -22,7 +20,6 @@ MAX_REPLY_BYTES = 32 * 2**20
 MAX_FIRST_PAUSE_SECONDS = 0.25
 # A longer Retry-After goes back to the caller, which can wait without holding a thread.
 MAX_PAUSE_SECONDS = 5
-MAX_RETRY_AFTER_SECONDS = 86_400
 KEPT_CONNECTIONS = 16
 
 Query = Sequence[tuple[str, str]]
@@ -38,13 +35,6 @@ class RefusedError(DirectoryError):
 
 class UnreachableError(DirectoryError):
     """The connection could not be made, or broke."""
-
-
-@dataclass(frozen=True)
-class _Reply:
-    status: int
-    headers: Mapping[str, str]
-    body: bytes
 
 
 class AuthApiHttp:
@@ -106,7 +96,7 @@ class AuthApiHttp:
         """Streaming, plus the usual environment variables for a proxy and a private certificate authority."""
         return requests.Session().merge_environment_settings(self._url, {}, stream=True, verify=True, cert=None)
 
-    def _exchange(self, request: requests.PreparedRequest, route: str) -> _Reply:
+    def _exchange(self, request: requests.PreparedRequest, route: str) -> Reply:
         timeout: Any = urllib3.Timeout(total=self._timeout)
         with self._adapter.send(request, timeout=timeout, **self._send_options) as response:
             body = bytearray()
@@ -114,7 +104,7 @@ class AuthApiHttp:
                 body += piece
                 if len(body) > MAX_REPLY_BYTES:
                     raise DirectoryError(f"The Auth API's reply to {route} is over {MAX_REPLY_BYTES // 2**20} MiB.")
-            return _Reply(response.status_code, response.headers, bytes(body))
+            return Reply(response.status_code, response.headers, bytes(body))
 
     def _network_error(self, route: str, error: BaseException) -> DirectoryError:
         # requests and urllib3 wrap the cause several times, in words that name only their own objects.
@@ -129,7 +119,7 @@ class AuthApiHttp:
         words = self._quote(str(error)) or type(error).__name__
         return UnreachableError(f"The connection to the Auth API failed during {route}: {words}")
 
-    def _refusal(self, route: str, reply: _Reply) -> RefusedError:
+    def _refusal(self, route: str, reply: Reply) -> RefusedError:
         message = f"The Auth API answered {reply.status} to {route}"
         if reply.status in (401, 403):
             message += ". Check AUTH_API_TOKEN."
@@ -138,7 +128,7 @@ class AuthApiHttp:
             message += f", a redirect to {target}. Redirects are not followed: set AUTH_API_URL to the final address."
         elif words := self._quote(_explanation(reply.body)):
             message += f": {words}"
-        return RefusedError(message, reply.status, _retry_after(reply.headers))
+        return RefusedError(message, reply.status, reply.retry_after)
 
     def _quote(self, words: str | bytes) -> str:
         text = words if isinstance(words, str) else words.decode(errors="replace")
@@ -164,22 +154,3 @@ def _explanation(body: bytes) -> str | bytes:
         return values[0] if len(values) == 1 and isinstance(values[0], str) else json.dumps(data, ensure_ascii=False)
     except (ValueError, RecursionError):
         return body
-
-
-def _retry_after(headers: Mapping[str, str]) -> float:
-    value = headers.get("Retry-After", "")
-    try:
-        seconds = float(value)
-    except ValueError:
-        # Against the server's own Date, so that the two clocks need not agree.
-        now = _http_date(headers.get("Date", "")) or datetime.now(UTC)
-        seconds = ((_http_date(value) or now) - now).total_seconds()
-    return min(seconds, MAX_RETRY_AFTER_SECONDS) if seconds > 0 else 0.0
-
-
-def _http_date(value: str) -> datetime | None:
-    try:
-        moment = parsedate_to_datetime(value)
-    except (ValueError, OverflowError):
-        return None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

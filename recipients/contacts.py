@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
+from datetime import date
 
 from django.db import InterfaceError, OperationalError, connection
 from django.db.models import QuerySet
@@ -20,7 +21,13 @@ class ContactDirectory(Directory):
         self._page_size = page_size
 
     def user_ids(self, audience: Audience) -> Iterator[list[str]]:
-        ids = self._members(audience).order_by("id").values_list("id", flat=True)
+        yield from self._pages(self._members(audience))
+
+    def expiring_on(self, day: date) -> Iterator[list[str]]:
+        return self._pages(Contact.objects.filter(subscription_expires_at=day))
+
+    def _pages(self, contacts: QuerySet[Contact]) -> Iterator[list[str]]:
+        ids = contacts.order_by("id").values_list("id", flat=True)
         last_id = ""
         while True:
             with _database():

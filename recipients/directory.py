@@ -75,6 +75,10 @@ class Directory(ABC):
         """The audience's normalised ids, page by page. An id may repeat."""
 
     @abstractmethod
+    def expiring_on(self, day: date) -> Iterator[list[str]]:
+        """The same, for the users whose subscription expires on that day."""
+
+    @abstractmethod
     def profiles(self, user_ids: Sequence[str]) -> dict[str, Profile | InvalidProfile]:
         """Profiles by normalised id, for any number of ids. An unknown id is left out."""
 

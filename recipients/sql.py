@@ -1,4 +1,4 @@
-"""The statements behind consent and suppression."""
+"""The statements behind consent, suppression and address checks."""
 
 OPTED_OUT = "SELECT user_id FROM recipients_consent WHERE user_id = ANY(%(user_ids)s) AND NOT {channel}"
 
@@ -14,3 +14,6 @@ VALUES (%(channel)s, %(address)s, %(key)s, %(cause)s, %(source)s, %(detail)s, ''
 ON CONFLICT (key, channel) WHERE lifted_at IS NULL DO UPDATE SET cause = known.cause
 RETURNING id, xmax = 0
 """
+
+# One check begins at a time, across all workers, so that neither the slots nor the day's budget are counted twice.
+LOCK_CHECKS = "SELECT pg_advisory_xact_lock(hashtextextended('notify.address_checks', 0))"

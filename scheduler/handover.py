@@ -4,15 +4,16 @@ import logging
 import time
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from dataclasses import dataclass, replace
+from datetime import UTC, timedelta
+from typing import Any
 
 from django.conf import settings
-from django.core.exceptions import ValidationError
-from django.db import connection
 from django.db.models import Q, QuerySet
 
 from mailings.context import audience_of, template_values
+from mailings.data_sources import calls
+from mailings.data_sources.asking import Pending, resolve
 from mailings.models import Mailing
 from mailings.models.mailing import NO_FAILURES
 from notification_api import runs
@@ -20,10 +21,11 @@ from notification_api.chunks import Terms, accept_chunks, open_run
 from notification_api.models import Run
 from recipients.directory import DirectoryError
 from recipients.selection import get_directory
+from scheduler.attempts import Attempt, describe_failure
 from scheduler.series import end_occurrence
 from scheduler.spool import SpooledAudience, spool
 from task_queue import clock, db
-from task_queue.retry import RetryPolicy
+from task_queue.api import RetryPolicy, task
 
 logger = logging.getLogger(__name__)
 
@@ -33,12 +35,10 @@ EMPTY_NOTE = "The audience was empty, so nothing was sent."
 REPEATED_NOTE = "This occurrence had already been sent, so it was not sent again."
 
 
+@task("scheduler.start_mailing")
 @dataclass(frozen=True)
-class Attempt:
-    mailing: Mailing
-    summary: str
-    failed: bool = False
-    retry_at: datetime | None = None
+class StartMailing:
+    mailing_id: uuid.UUID
 
 
 class Overtaken(Exception):
@@ -61,8 +61,13 @@ def start_if_due(mailing_id: uuid.UUID) -> Attempt | None:
         try:
             mailing.full_clean()  # A program may have saved it unchecked.
             mailing.template.full_clean()
+            is_news = mailing.looking_up_since is None
+            values = _look_up(mailing)
+            if isinstance(values, Pending):
+                summary = f'Waits for the data source "{values.key}". A worker will start it.'
+                return Attempt(mailing, summary, waits=True) if is_news else None
             with spool(_pages(mailing), settings.CHUNK_SIZE) as audience:
-                return Attempt(mailing, _hand_over(mailing, audience))
+                return Attempt(mailing, _hand_over(mailing, audience, values))
         except Overtaken:
             continue
         except Exception as error:
@@ -72,6 +77,17 @@ def start_if_due(mailing_id: uuid.UUID) -> Attempt | None:
 
 def _unchanged(mailing: Mailing) -> QuerySet[Mailing]:
     return due_mailings().filter(pk=mailing.pk, updated_at=mailing.updated_at)
+
+
+def _look_up(mailing: Mailing) -> dict[str, Any] | Pending:
+    values = template_values(mailing.context)
+    if not calls.sources(values):
+        return values
+    if mailing.looking_up_since is None:
+        mailing.looking_up_since = clock.now()
+        if not _unchanged(mailing).filter(looking_up_since=None).update(looking_up_since=mailing.looking_up_since):
+            raise Overtaken
+    return resolve(values, since=mailing.looking_up_since, priority=mailing.priority, then=StartMailing(mailing.pk))
 
 
 def _pages(mailing: Mailing) -> Iterator[list[str]]:
@@ -84,13 +100,14 @@ def _pages(mailing: Mailing) -> Iterator[list[str]]:
                 raise Overtaken
 
 
-def _hand_over(mailing: Mailing, audience: SpooledAudience) -> str:
+def _hand_over(mailing: Mailing, audience: SpooledAudience, values: dict[str, Any]) -> str:
     terms = _terms(mailing, audience.total_chunk)
     with db.watched_transaction():
         locked = _unchanged(mailing).select_for_update().first()
         # Field by field too, since QuerySet.update() leaves updated_at alone.
         if locked is None or _terms(locked, audience.total_chunk) != terms or locked.context != mailing.context:
             raise Overtaken
+        terms = replace(terms, context=values)
         if Run.objects.filter(mailing_id=mailing.pk, name=terms.run_id).exists():
             _mark(locked, note=REPEATED_NOTE)
             end_occurrence(locked)
@@ -121,6 +138,7 @@ def _terms(mailing: Mailing, total_chunk: int) -> Terms:
         time_zone=mailing.time_zone,
         ttl_seconds=mailing.ttl_seconds,
         budget=mailing.budget,
+        address_policy=mailing.address_policy,
     )
 
 
@@ -140,9 +158,7 @@ def _end_empty(mailing: Mailing, terms: Terms) -> None:
 
 
 def _record_failure(mailing: Mailing, error: Exception) -> Attempt:
-    cause = db.storable(_describe(error))
-    if isinstance(error, db.DATABASE_AWAY):
-        connection.close()
+    cause = describe_failure(error)
     now = clock.now()
     failures, since = mailing.failed_attempts + 1, mailing.failing_since or now
     retry_at = None
@@ -155,17 +171,8 @@ def _record_failure(mailing: Mailing, error: Exception) -> Attempt:
         failed_attempts=failures,
         failing_since=since,
         next_attempt_at=retry_at,
+        looking_up_since=None,
     )
     logger.warning("Mailing %s could not be handed over, attempt %d: %s", mailing.pk, failures, cause)
     then = f"Next attempt at {retry_at:%Y-%m-%d %H:%M:%S %Z}." if retry_at else f"Gave up after {failures} attempts."
     return Attempt(mailing, f"{cause.rstrip('.')}. {then}", failed=True, retry_at=retry_at)
-
-
-def _describe(error: Exception) -> str:
-    if isinstance(error, DirectoryError):
-        return str(error)
-    if isinstance(error, ValidationError):
-        return " ".join(f"{field}: {' '.join(messages)}" for field, messages in error.message_dict.items())
-    if not isinstance(error, db.DATABASE_AWAY):
-        logger.error("Unexpected error in a hand-over", exc_info=error)
-    return f"{type(error).__name__}: {error}"

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
-from scheduler.handover import Attempt, due_mailings, start_if_due
+from scheduler.attempts import Attempt
+from scheduler.handover import due_mailings, start_if_due
+from scheduler.reminding import due_reminders, remind_if_due
 from task_queue.models import Priority
 
 
@@ -12,4 +14,10 @@ def start_due_mailings() -> Iterator[Attempt]:
     ranks = {priority.value: priority.rank for priority in Priority}
     for mailing_id, _ in sorted(due, key=lambda row: ranks.get(row[1], len(ranks))):
         if attempt := start_if_due(mailing_id):
+            yield attempt
+
+
+def start_due_reminders() -> Iterator[Attempt]:
+    for reminder_id in list(due_reminders().values_list("pk", flat=True)):
+        if attempt := remind_if_due(reminder_id):
             yield attempt

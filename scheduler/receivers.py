@@ -1,4 +1,4 @@
-"""The scheduler's signal receivers: a mailing was saved; a run ended or was reopened."""
+"""The scheduler's signal receivers: a mailing or a reminder was saved; a run ended or was reopened."""
 
 from typing import Any
 
@@ -9,8 +9,10 @@ from django.dispatch import receiver
 from mailings.models import Mailing
 from notification_api.models import Run
 from notification_api.signals import run_finished, run_reopened
+from scheduler.handover import StartMailing
+from scheduler.models import Reminder
 from scheduler.series import end_occurrence
-from scheduler.tasks import StartMailing
+from scheduler.tasks import Remind
 from task_queue.api import enqueue
 from task_queue.clock import QueueNow
 
@@ -19,6 +21,12 @@ from task_queue.clock import QueueNow
 def start_immediate_mailing(instance: Mailing, raw: bool, **kwargs: Any) -> None:
     if instance.is_immediate and instance.status == Mailing.Status.PENDING and not raw:
         enqueue(StartMailing(instance.pk), priority=instance.priority)
+
+
+@receiver(post_save, sender=Reminder)
+def start_reminder(instance: Reminder, raw: bool, **kwargs: Any) -> None:
+    if instance.enabled and not raw:
+        enqueue(Remind(instance.pk), priority=instance.priority)
 
 
 @receiver(run_finished)

@@ -1,20 +1,31 @@
-"""The task by which the save signal starts an immediate mailing."""
+"""The tasks by which a saved mailing or reminder starts without waiting for the scheduler's next pass."""
 
 import uuid
 from dataclasses import dataclass
 
-from scheduler.handover import start_if_due
-from task_queue.api import Mode, enqueue, handler, task
+from scheduler.attempts import Attempt
+from scheduler.handover import StartMailing, start_if_due
+from scheduler.reminding import remind_if_due
+from task_queue.api import enqueue, handler, task
 
 
-@task("scheduler.start_mailing")
+@task("scheduler.remind")
 @dataclass(frozen=True)
-class StartMailing:
-    mailing_id: uuid.UUID
+class Remind:
+    reminder_id: uuid.UUID
 
 
-@handler(StartMailing, mode=Mode.LEASED)
+@handler(StartMailing)
 def start_mailing(request: StartMailing) -> None:
-    attempt = start_if_due(request.mailing_id)
-    if attempt and attempt.retry_at:  # So that it is tried again even where no cron runs.
-        enqueue(request, priority=attempt.mailing.priority, run_at=attempt.retry_at)
+    _retry(request, start_if_due(request.mailing_id))
+
+
+@handler(Remind)
+def remind(request: Remind) -> None:
+    _retry(request, remind_if_due(request.reminder_id))
+
+
+def _retry(request: object, attempt: Attempt | None) -> None:
+    """So that it is tried again even where no cron runs."""
+    if attempt and attempt.retry_at:
+        enqueue(request, priority=attempt.subject.priority, run_at=attempt.retry_at)

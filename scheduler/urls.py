@@ -2,6 +2,9 @@
 
 from rest_framework.routers import SimpleRouter
 
+from scheduler.views import ReminderViewSet
+
 router = SimpleRouter()
+router.register("reminders", ReminderViewSet, basename="reminder")
 
 urlpatterns = router.urls

@@ -6,7 +6,8 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 from unfold.decorators import action
 
-from notify_project.admin_tools import RecordAdmin, badge, report_retried
+from notify_project.admin_tools import RecordAdmin, report_retried
+from notify_project.badges import badge
 from task_queue.enqueueing import retry_failed
 from task_queue.models import Task
 

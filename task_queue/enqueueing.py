@@ -27,14 +27,16 @@ def enqueue_many(
     """Queue many tasks in one statement."""
     if run_at is not None and run_at.utcoffset() is None:
         raise ValueError("run_at needs a time zone")
-    created = db.rows(
-        sql.ENQUEUE,
-        names=[registry.name_of(type(task)) for task in tasks],
-        payloads=[registry.encode(task) for task in tasks],
-        rank=Priority(priority).rank,
-        run_at=run_at,
-        delay=delay or timedelta(),
-    )
+    encoded = [(registry.name_of(type(task)), registry.encode(task)) for task in tasks]
+    return enqueue_encoded(encoded, Priority(priority).rank, delay, run_at)
+
+
+def enqueue_encoded(
+    tasks: Sequence[tuple[str, str]], rank: int, delay: timedelta | None = None, run_at: datetime | None = None
+) -> list[int]:
+    """Each is a task's name and its JSON."""
+    names, payloads = [name for name, _ in tasks], [payload for _, payload in tasks]
+    created = db.rows(sql.ENQUEUE, names=names, payloads=payloads, rank=rank, run_at=run_at, delay=delay or timedelta())
     wakeup.wake(wakeup.TASKS)
     return [task_id for (task_id,) in created]
 

@@ -1,15 +1,17 @@
 from datetime import datetime, timedelta
+from decimal import Decimal
 
 import pytest
 from hypothesis import settings as hypothesis_settings
 from rest_framework.test import APIClient
 
+from mailings.models import DataSource
 from notification_api import tokens
 from notification_api.models import ApiToken
 from task_queue import clock as queue_clock
 from task_queue import db as queue_db
 from tests.support.fleet import Fleet
-from tests.support.gateway import Gateway
+from tests.support.gateway import Answer, Gateway
 from tests.support.relay import Relay
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -78,4 +80,23 @@ def sms(settings):
 def push(settings):
     with Gateway() as server:
         settings.PROVIDER_URLS = {**settings.PROVIDER_URLS, "push": server.webhook_url(connections=2)}
+        yield server
+
+
+@pytest.fixture
+def checker(settings):
+    """A paid address check at 0.01, which finds every address valid but those starting "bad"."""
+    with Gateway() as server:
+        server.on_request = lambda request: Answer(200, {"valid": not request.json["email"].startswith("bad")})
+        settings.EMAIL_CHECK_URL, settings.EMAIL_CHECK_PRICE = f"{server.base_url}/check", Decimal("0.01")
+        yield server
+
+
+@pytest.fixture
+def catalogue(db, settings):
+    """The data source "films", whose answer for 3 is {"title": "Film 3"}."""
+    with Gateway() as server:
+        server.on_request = lambda request: Answer(200, {"title": f"Film {request.path.rpartition('/')[2]}"})
+        settings.DATA_SOURCE_HOSTS = ["127.0.0.1"]
+        server.source = DataSource.objects.create(key="films", url=server.base_url + "/films/{value}")
         yield server

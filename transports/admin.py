@@ -16,7 +16,8 @@ from django.views.decorators.http import require_POST
 from unfold.admin import ModelAdmin
 from unfold.widgets import UnfoldAdminTextInputWidget
 
-from notify_project.admin_tools import RecordAdmin, badge
+from notify_project.admin_tools import RecordAdmin
+from notify_project.badges import badge
 from recipients.suppression import clean_address
 from transports import health
 from transports.base import Provider

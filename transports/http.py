@@ -1,31 +1,24 @@
 """Posts to a provider over a kept HTTP connection, and turns what happened into a verdict."""
 
-import ipaddress
-import json
 import ssl
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
-from http.client import HTTPException
 from time import monotonic
 from typing import Any
 from urllib.parse import urlsplit
 
 import requests
-import urllib3
 
-from outbound.adapter import Adapter, NotConnected
+from outbound.adapter import Adapter
+from outbound.faults import FAULTS, describe, never_connected
+from outbound.replies import Reply
+from outbound.urls import is_http_url, is_loopback
 from transports.base import Provider, Result, Verdict
 from transports.details import clean_detail
-from transports.options import MAX_SECONDS
 
 MAX_REPLY_BYTES = 65536
 # A request that meets the server's close of an idle connection has an unknown outcome. gunicorn closes after 2 s.
 MAX_IDLE_SECONDS = 1.0
-
-_FAULTS = (OSError, ValueError, HTTPException, urllib3.exceptions.HTTPError)
 
 
 class NoReply(Exception):
@@ -34,35 +27,6 @@ class NoReply(Exception):
     def __init__(self, result: Result) -> None:
         super().__init__(result.detail)
         self.result = result
-
-
-@dataclass(frozen=True)
-class Reply:
-    status: int
-    headers: Mapping[str, str]
-    body: bytes  # As much as came in time, up to MAX_REPLY_BYTES.
-
-    @property
-    def ok(self) -> bool:
-        return 200 <= self.status < 300
-
-    def json(self) -> dict[str, Any]:
-        """The JSON object in the body, or an empty one."""
-        try:
-            data = json.loads(self.body)
-        except (ValueError, RecursionError):
-            return {}
-        return data if isinstance(data, dict) else {}
-
-    @property
-    def retry_after(self) -> float:
-        value = self.headers.get("Retry-After", "")
-        try:
-            wait = float(value)
-        except ValueError:
-            now = _date(self.headers.get("Date", "")) or datetime.now(UTC)
-            wait = ((_date(value) or now) - now).total_seconds()
-        return min(wait, MAX_SECONDS) if wait > 0 else 0.0
 
 
 class HttpClient:
@@ -93,7 +57,7 @@ class HttpClient:
         try:
             with self._adapter.send(request, timeout=self._provider.timeout, **self._send_options(url)) as response:
                 return Reply(response.status_code, response.headers, _read(response))
-        except _FAULTS as error:
+        except FAULTS as error:
             self.close()
             raise NoReply(network_result(error, self._secrets)) from None
         finally:
@@ -139,15 +103,12 @@ def status_verdict(status: int, channel: str) -> Verdict:
 
 def network_result(error: BaseException, secrets: Iterable[str] = ()) -> Result:
     """The verdict on an error from a request through `Adapter`, however often it has been wrapped."""
-    causes = [error]
-    while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
-        causes.append(cause)
-    if any(isinstance(cause, NotConnected) for cause in causes):
-        return Result(Verdict.BROKEN, clean_detail(f"Cannot connect: {_describe(causes)}", secrets))
+    if never_connected(error):
+        return Result(Verdict.BROKEN, clean_detail(f"Cannot connect: {describe(error)}", secrets))
     if type(error) is OSError or isinstance(error, requests.exceptions.InvalidURL | requests.exceptions.InvalidSchema):
         # requests' own checks, made before it connects.
         return Result(Verdict.BROKEN, "Cannot connect: check the proxy settings and the file of certificates")
-    detail = f"No reply came, though the request may have been sent: {_describe(causes)}"
+    detail = f"No reply came, though the request may have been sent: {describe(error)}"
     return Result(Verdict.UNKNOWN, clean_detail(detail, secrets))
 
 
@@ -160,57 +121,12 @@ def base_url(url: str, what: str) -> str:
     return url.rstrip("/")
 
 
-def is_http_url(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        prepared = requests.Request("POST", url).prepare().url
-        (urlsplit(str(prepared)).hostname or "").encode("idna")
-    except ValueError:
-        return False
-    # urllib and urllib3 disagree on where a host ends when it holds a backslash.
-    return parts.scheme in ("http", "https") and "@" not in parts.netloc and "\\" not in url and "#" not in url
-
-
-def is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
 def _read(response: requests.Response) -> bytes:
     body = b""
     # The status has come, and it stands even if the rest never does.
-    with suppress(*_FAULTS):
+    with suppress(*FAULTS):
         for piece in response.iter_content(16384):
             body += piece
             if len(body) >= MAX_REPLY_BYTES:
                 break
     return body[:MAX_REPLY_BYTES]
-
-
-def _describe(causes: list[BaseException]) -> str:
-    """Only the system's words: those of requests and urllib3 quote the URL."""
-    for cause in causes:
-        if isinstance(cause, ssl.SSLCertVerificationError):
-            return f"the server's certificate is not trusted: {getattr(cause, 'verify_message', cause)}"
-        if isinstance(cause, ssl.SSLError):
-            return f"TLS failed: {getattr(cause, 'reason', None) or type(cause).__name__}"
-        if isinstance(cause, TimeoutError):
-            return "timed out"
-        if isinstance(cause, OSError) and cause.strerror and isinstance(cause.errno, int):
-            return cause.strerror
-        if isinstance(cause, ConnectionError):
-            return "the server closed the connection"
-        if isinstance(cause, HTTPException):
-            return "the server's answer is not HTTP"
-    return str(causes[-1]) if type(causes[-1]) is OSError else type(causes[-1]).__name__
-
-
-def _date(text: str) -> datetime | None:
-    try:
-        moment = parsedate_to_datetime(text)
-    except (ValueError, OverflowError):
-        return None
-    return moment.replace(tzinfo=moment.tzinfo or UTC)

@@ -7,8 +7,9 @@ import time
 from base64 import b64decode, b64encode
 from dataclasses import replace
 
+from outbound.urls import is_http_url
 from transports.base import Message, Provider, Result, Transport, Verdict
-from transports.http import HttpClient, NoReply, is_http_url
+from transports.http import HttpClient, NoReply
 
 # Among a user's devices, the first of these verdicts that any post earned stands for the message.
 _PRECEDENCE = (Verdict.ACCEPTED, Verdict.UNKNOWN, Verdict.BROKEN, Verdict.RETRY, Verdict.REJECTED)

@@ -1,13 +1,12 @@
 """Keeps every lane supplied: claims due deliveries, and expands chunks when there are too few."""
 
 import threading
-import time
 from collections.abc import Mapping
 
 from django.conf import settings
 
 from task_queue import db
-from task_queue.leases import CRASHED, MAX_CRASHES, Lease, LeaseKeeper
+from task_queue.leases import CRASHED, MAX_CRASHES, LeaseKeeper
 from task_queue.models import Rank
 from workers import sql
 from workers.checker import Checker

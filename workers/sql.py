@@ -1,5 +1,6 @@
 """The SQL of the sending path. Each is one statement, so a worker that freezes between two holds no lock."""
 
+from mailings.sql import ANY_LOOK_UP
 from notification_api.sql import ANY_NUDGE_DUE, ANY_RUN_TO_FINISH
 from task_queue.db import BY_INDEX
 from task_queue.sql import ANY_DUE_OR_RUNNING
@@ -45,7 +46,7 @@ FIND_WORK = BY_INDEX + _WORK
 
 ANY_WORK = f"""{BY_INDEX}
 SELECT EXISTS ({_WORK}) OR EXISTS (SELECT FROM notification_api_delivery WHERE state = 'sending')
-    OR {ANY_DUE_OR_RUNNING} OR {ANY_NUDGE_DUE} OR {ANY_RUN_TO_FINISH}
+    OR {ANY_DUE_OR_RUNNING} OR {ANY_NUDGE_DUE} OR {ANY_RUN_TO_FINISH} OR {ANY_LOOK_UP}
 """
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from django.conf import settings
 from django.db import connection
 
+from mailings.sql import LOOK_UPS
 from notification_api import cascades, inbox, runs
 from notification_api.models import Delivery
 from notification_api.sql import DELIVERIES
@@ -19,6 +20,7 @@ from transports import health
 from transports.providers import providers
 from workers.checker import Checker
 from workers.dispatcher import Dispatcher
+from workers.fetcher import Fetcher
 from workers.lane import Lane
 from workers.preparer import Preparer
 from workers.recorder import Recorder
@@ -29,6 +31,7 @@ logger = logging.getLogger(__name__)
 TASK_THREADS = 3
 PREPARER_RANKS = (Rank.LOW, Rank.LOW, Rank.HIGH)  # One thread each, taking batches at least this urgent.
 TASK_GRACE_SECONDS = 15
+LOOK_UP_GRACE_SECONDS = 2
 DATABASE_GRACE_SECONDS = 10
 FOLD_SECONDS = 5
 
@@ -53,6 +56,7 @@ class Worker:
             self._lanes, self._leases, self._preparer, self._recorder, self._checker, self._dispatch
         )
         self._tasks = TaskRunner(self._stopping)
+        self._fetcher = Fetcher(self._stopping)
 
     def run(self, should_stop: Callable[[], bool], drain: bool = False) -> None:
         """Work until `should_stop` says so or, with `drain`, until nothing is due or in flight."""
@@ -64,11 +68,14 @@ class Worker:
             self._stop()
 
     def _start(self) -> None:
-        listener = wakeup.Listener({wakeup.TASKS: self._tasks.wake, DELIVERIES: self._dispatch.set})
+        listener = wakeup.Listener(
+            {wakeup.TASKS: self._tasks.wake, DELIVERIES: self._dispatch.set, LOOK_UPS: self._fetcher.wake}
+        )
         tend_leases = functools.partial(leases.tend, [self._leases, self._tasks.leases], self._stopped)
         self._support_threads = [
             db.start_thread("recorder", self._recorder.step, self._stopped),
             db.start_thread("verdicts", self._checker.keep_answers, self._stopped),
+            db.start_thread("fetcher", self._fetcher.step, self._stopped),
             db.start_thread("leases", tend_leases, self._stopped),
             db.start_thread("listener", listener.step, self._stopping),
             db.start_thread("housekeeper", self._keep_house, self._stopping),
@@ -170,6 +177,7 @@ class Worker:
             thread.join()
         _join_within(1, [*self._preparer_threads, self._checker_thread])
         self._checker.wait_for_calls()
+        self._fetcher.wait_for_calls(LOOK_UP_GRACE_SECONDS)
         _join_within(TASK_GRACE_SECONDS, self._task_threads)
         try:
             self._leases.release_all()
@@ -179,6 +187,7 @@ class Worker:
             db.recover(error)
         connection.close()
         self._stopped.set()
+        self._fetcher.wake()
         _join_within(2, self._support_threads)
 
 

@@ -1,1 +1,85 @@
-"""The admin pages for event rules."""
+"""The admin pages for rules, and the page on which a sample event is tried."""
+
+import json
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext_lazy as _
+from unfold.admin import TabularInline
+from unfold.decorators import action
+
+from events.conditions import MAX_CONDITIONS
+from events.forms import ConditionForm, ConditionFormSet, RuleForm, SampleForm
+from events.models.events import Event
+from events.models.rules import Condition, EventRule
+from events.rulebook import is_sensitive
+from events.trial import try_event
+from mailings.wording import duration_text
+from notify_project.admin_tools import OwnedRows, StandingOrderAdmin, admin_page
+
+
+class ConditionInline(OwnedRows, TabularInline):
+    model = Condition
+    form = ConditionForm
+    formset = ConditionFormSet
+    fields = ["stage", "parameter", "operator", "value"]
+    max_num = MAX_CONDITIONS
+    hide_title = True
+    verbose_name_plural = _("Conditions, all of which must hold")
+
+
+@admin.register(EventRule)
+class EventRuleAdmin(StandingOrderAdmin):
+    form = RuleForm
+    inlines = [ConditionInline]
+    list_display = ["name", "enabled", "event_type", "if_so", "when", "template"]
+    list_filter = ["enabled", "event_type"]
+    search_fields = ["name", "event_type"]
+    actions_list = ["try_sample"]
+    fieldsets = [
+        (None, {"fields": ["name", "event_type", "template", "is_promo", "priority", "sensitive", "enabled"]}),
+        (_("Time"), {"classes": ["tab"], "fields": ["delay_seconds", "time_from", "cancel_on", "cancel_key"]}),
+        (_("Outside data"), {"classes": ["tab"], "fields": ["look_ups"]}),
+        (_("Delivery"), {"classes": ["tab"], "fields": StandingOrderAdmin.delivery_fields}),
+    ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[EventRule]:
+        return super().get_queryset(request).select_related("template").prefetch_related("condition_rows")
+
+    @admin.display(description=_("conditions"))
+    def if_so(self, rule: EventRule) -> str:
+        return "; ".join(map(str, rule.condition_rows.all())) or "-"
+
+    @admin.display(description=_("when"))
+    def when(self, rule: EventRule) -> Any:
+        if not rule.delay_seconds:
+            return rule.time_from or _("At once")
+        text = _("%(delay)s after %(time)s") if rule.delay_seconds > 0 else _("%(delay)s before %(time)s")
+        return text % {"delay": duration_text(abs(rule.delay_seconds)), "time": rule.time_from or rule.event_type}
+
+    @action(description=_("Try an event"), url_path="try", permissions=["change"], icon="science")
+    def try_sample(self, request: HttpRequest) -> HttpResponse:
+        form = SampleForm(request.POST or None, initial={"sample": _first_sample(request)})
+        return trial_page(self, request, form, _("Try an event"))
+
+
+def trial_page(model_admin: Any, request: HttpRequest, form: SampleForm, title: Any) -> HttpResponse:
+    event = form.cleaned_data["sample"] if form.is_valid() else None
+    shown = event and json.dumps(event.data, indent=2, ensure_ascii=False)
+    trial = event and try_event(event)
+    return admin_page(model_admin, request, "event_trial", title=title, form=form, event=event, data=shown, trial=trial)
+
+
+def _first_sample(request: HttpRequest) -> str:
+    """The stored event that the address names, or else a made-up one."""
+    pk = request.GET.get("event", "")
+    may_copy = pk.isascii() and pk.isdigit() and len(pk) < 18 and request.user.has_perm("events.view_event")
+    event = Event.objects.filter(pk=int(pk)).first() if may_copy else None
+    if event and event.data is not None and not is_sensitive(event.type):
+        sample = {"type": event.type, "user_id": event.user_id, "to": event.to, "data": event.data}
+    else:
+        first_type = EventRule.objects.values_list("event_type", flat=True).first()
+        sample = {"type": first_type or "order.arrived", "user_id": "1", "data": {"country": "DE"}}
+    return json.dumps({name: value for name, value in sample.items() if value}, indent=2, ensure_ascii=False)

@@ -10,6 +10,7 @@ from events import intake
 from events.broker.mapping import Mapping
 from events.broker.records import BadMessage, Record
 from events.broker.stored import to_row
+from events.inner import InnerEvent
 from events.models.broker import SetAsideMessage
 from task_queue import db
 
@@ -49,7 +50,7 @@ def _is_too_old(record: Record, mapping: Mapping) -> bool:
     return bool(start and record.written_at and record.written_at < start)
 
 
-def _try_to_accept(events: list[intake.InnerEvent]) -> str | None:
+def _try_to_accept(events: list[InnerEvent]) -> str | None:
     try:
         with transaction.atomic():
             intake.accept(events)

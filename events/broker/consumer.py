@@ -64,7 +64,11 @@ class Consumer:
         self._report_due = False
         self._fatal = ""
         self._logged_at: dict[int, float] = {}
-        callbacks = {"error_cb": self._note_error, "stats_cb": self._note_statistics, "logger": _ClientLog(self._broker)}
+        callbacks = {
+            "error_cb": self._note_error,
+            "stats_cb": self._note_statistics,
+            "logger": _ClientLog(self._broker),
+        }
         reporting = {"statistics.interval.ms": min(max(int(settings.POLL_SECONDS * 2000), 100), 10_000)}
         try:
             self._client = self._kafka.Consumer(CLIENT_SETTINGS | self._broker.settings | reporting | callbacks)
@@ -199,4 +203,4 @@ def _headers(message: Any) -> dict[str, bytes]:
 
 def _time(milliseconds: int) -> datetime | None:
     """A producer may write no time, or any number."""
-    return EPOCH + timedelta(milliseconds=milliseconds) if 0 < milliseconds < 10**14 else None
+    return EPOCH + timedelta(milliseconds=milliseconds) if 0 < milliseconds < 7 * 10**12 else None

@@ -30,7 +30,11 @@ class Health:
             TopicPartition.objects.bulk_create(
                 [
                     TopicPartition(
-                        topic=known[name], number=number, lag=self._lag(name, number), consumer=consumer, heartbeat_at=now
+                        topic=known[name],
+                        number=number,
+                        lag=self._lag(name, number),
+                        consumer=consumer,
+                        heartbeat_at=now,
                     )
                     for name, number in assigned
                     if name in known

@@ -1,18 +1,16 @@
 """Reads the inner event out of a message, as its topic says."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from events import intake
+from events import inner
 from events.broker import paths
 from events.broker.records import MAX_BYTES, BadMessage, Record
 from events.models.broker import Topic, TopicParameter
-
-CLOUD_EVENT_ATTRIBUTES = ("specversion", "id", "source", "type", "subject", "time")
 
 
 @dataclass(frozen=True)
@@ -20,14 +18,15 @@ class Mapping:
     topic: Topic
     parameters: Sequence[TopicParameter]
 
-    def read(self, record: Record) -> intake.InnerEvent:
+    def read(self, record: Record) -> inner.InnerEvent:
         """Raises BadMessage."""
         if record.size > MAX_BYTES:
             raise too_large(record.size)
         try:
-            return intake.parse(self._mapped(record) if self._is_mapped else _native(record))
-        except intake.BadEvent as error:
+            event = inner.parse(self._mapped(record) if self._is_mapped else _native(record))
+        except inner.BadEvent as error:
             raise BadMessage(str(error)) from None
+        return event if event.time else replace(event, time=record.written_at)
 
     def type_of(self, record: Record) -> str:
         """The type that even a malformed message seems to have, or "" if there is no telling."""
@@ -93,5 +92,7 @@ def _native(record: Record) -> Any:
     if "ce_specversion" not in record.headers:
         return record.json()
     # A CloudEvent in binary mode: its attributes are headers, and the value is its data.
-    event = {name: record.header(f"ce_{name}") for name in CLOUD_EVENT_ATTRIBUTES if f"ce_{name}" in record.headers}
+    event = {
+        name: record.header(f"ce_{name}") for name in inner.CLOUD_EVENT_ATTRIBUTES if f"ce_{name}" in record.headers
+    }
     return event | {"data": record.json() if record.value else {}}

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from events import intake
+from events import rulebook
 from events.broker.mapping import Mapping
 from events.broker.records import MAX_BYTES, Record
 from events.models.broker import SetAsideMessage
@@ -20,7 +20,7 @@ def to_row(record: Record, mapping: Mapping, reason: str) -> SetAsideMessage:
         written_at=record.written_at,
         size=record.size,
         event_type=event_type,
-        sensitive=bool(event_type) and intake.is_sensitive(event_type),
+        sensitive=bool(event_type) and rulebook.is_sensitive(event_type),
         reason=db.storable(reason, 500),
     )
     if record.size <= MAX_BYTES:
@@ -48,4 +48,4 @@ def may_be_sensitive(row: SetAsideMessage, mapping: Mapping | None) -> bool:
     if not rules.filter(sensitive=True).exists():
         return False
     types = {row.event_type, mapping.type_of(to_record(row)) if mapping else ""} - {""}
-    return any(map(intake.is_sensitive, types)) or not rules.filter(event_type__in=types).exists()
+    return any(map(rulebook.is_sensitive, types)) or not rules.filter(event_type__in=types).exists()

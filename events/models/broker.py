@@ -37,9 +37,7 @@ class Topic(models.Model):
         ],
         help_text=_("As Kafka spells it."),
     )
-    enabled = models.BooleanField(
-        _("enabled"), default=True, help_text=_("While this is off, messages wait in Kafka.")
-    )
+    enabled = models.BooleanField(_("enabled"), default=True, help_text=_("While this is off, messages wait in Kafka."))
     skip_before = models.DateTimeField(
         _("skip messages written before"),
         null=True,

@@ -1,1 +1,96 @@
-"""Events, and what became of them."""
+"""Events, and what became of each under each rule that it matched."""
+
+from django.db import models
+from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
+
+from events.models.rules import EventRule
+from notification_api.models.fields import loose_key
+from task_queue.clock import QueueNow
+
+
+class SeenEvent(models.Model):
+    """What keeps an event from being taken twice. It is small, and so can outlive the event."""
+
+    digest = models.UUIDField(primary_key=True, help_text="Of its source and id.")
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return str(self.digest)
+
+
+class Event(models.Model):
+    source = models.TextField(_("source"), blank=True)
+    name = models.TextField(_("id"), db_collation="C")
+    type = models.TextField(_("type"), db_collation="C")
+    user_id = models.TextField(_("user id"), blank=True, db_collation="C")
+    to = models.JSONField(_("to"))
+    data = models.JSONField(_("data"), null=True)  # Null where a sensitive rule has its type.
+    happened_at = models.DateTimeField(_("happened"))
+    created_at = models.DateTimeField(_("received"), db_default=QueueNow())
+
+    class Meta:
+        verbose_name = _("event")
+        verbose_name_plural = _("events")
+        indexes = [
+            models.Index(fields=["name"], name="event_by_name"),
+            models.Index(fields=["user_id", "id"], name="event_by_user"),
+            models.Index(fields=["type", "id"], name="event_by_type"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+
+class Match(models.Model):
+    class State(models.TextChoices):
+        WAITING = "waiting", _("Waiting")
+        NOTIFIED = "notified", _("Handed over")
+        CALLED_OFF = "called_off", _("Called off")
+        DROPPED = "dropped", _("Dropped")
+        EXPIRED = "expired", _("Expired")
+        FAILED = "failed", _("Failed")
+
+    event = loose_key(Event, "matches", db_index=True)
+    rule = loose_key(EventRule, null=True)  # Never null. Declared so, since the rule may be deleted.
+    state = models.CharField(max_length=10, choices=State.choices)
+    detail = models.TextField(db_default="")
+    key = models.UUIDField(null=True, help_text="A digest of the rule and the value by which it can be called off.")
+    happened_at = models.DateTimeField()
+    due_at = models.DateTimeField(null=True, help_text="Null while the time has yet to be looked up.")
+    secret = models.JSONField(null=True, help_text="A sensitive event's data, for as long as this waits.")
+    asked_at = models.DateTimeField(null=True, help_text="When it began to wait for outside data.")
+    held_since = models.DateTimeField(null=True, help_text="By a broken data source.")
+    notification_id = models.BigIntegerField(null=True)
+
+    class Meta:
+        default_permissions = ()
+        indexes = [
+            models.Index(fields=["key"], condition=Q(key__isnull=False), name="match_by_key"),
+            models.Index(fields=["state", "event"], condition=~Q(state="notified"), name="match_not_notified"),
+        ]
+        constraints = [
+            models.CheckConstraint(
+                condition=Q(state="waiting") | Q(secret__isnull=True), name="match_erased_once_final"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Match {self.pk}"
+
+
+class CallOff(models.Model):
+    """The latest event that calls off a key. It is kept, since the event that it overtook may come after it."""
+
+    key = models.UUIDField(primary_key=True)
+    happened_at = models.DateTimeField()
+    event_pk = models.BigIntegerField()
+    detail = models.TextField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.detail

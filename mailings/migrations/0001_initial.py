@@ -7,14 +7,100 @@ import django.db.models.deletion
 from django.db import migrations, models
 
 import mailings.models.options
+import task_queue.clock
 
 
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = []
+    dependencies = [
+        ("task_queue", "0001_initial"),  # For queue_now().
+    ]
 
     operations = [
+        migrations.CreateModel(
+            name="DataSource",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
+                ("updated_at", models.DateTimeField(auto_now=True, verbose_name="changed")),
+                (
+                    "key",
+                    models.CharField(
+                        help_text="With the key films, a mailing's films of 3 and 8 become what the service says of each.",
+                        max_length=64,
+                        unique=True,
+                        verbose_name="key",
+                    ),
+                ),
+                (
+                    "url",
+                    models.CharField(
+                        help_text="With {value} where the value goes: https://example.com/films/{value}",
+                        max_length=2000,
+                        verbose_name="address",
+                    ),
+                ),
+                (
+                    "secret_name",
+                    models.CharField(
+                        blank=True,
+                        help_text="CATALOGUE stands for the setting DATA_SOURCE_SECRET_CATALOGUE. Never type the secret itself here.",
+                        max_length=100,
+                        verbose_name="secret's name",
+                    ),
+                ),
+                (
+                    "secret_header",
+                    models.CharField(
+                        blank=True,
+                        help_text="Such as X-Api-Key. If empty, the secret goes as a bearer token.",
+                        max_length=100,
+                        validators=[
+                            django.core.validators.RegexValidator(
+                                "\\A(?i:(?!host\\Z))[A-Za-z][A-Za-z0-9_-]*\\Z", "Not a header for a secret."
+                            )
+                        ],
+                        verbose_name="secret's header",
+                    ),
+                ),
+                (
+                    "timeout_seconds",
+                    models.PositiveSmallIntegerField(
+                        default=10,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(60),
+                        ],
+                        verbose_name="time-out, in seconds",
+                    ),
+                ),
+                (
+                    "cache_seconds",
+                    models.PositiveIntegerField(
+                        default=300,
+                        validators=[django.core.validators.MaxValueValidator(86400)],
+                        verbose_name="reuse an answer for, in seconds",
+                    ),
+                ),
+                (
+                    "concurrency",
+                    models.PositiveSmallIntegerField(
+                        default=4,
+                        help_text="Across all workers.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(200),
+                        ],
+                        verbose_name="calls at once",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "data source",
+                "verbose_name_plural": "data sources",
+                "ordering": ["key"],
+            },
+        ),
         migrations.CreateModel(
             name="Plan",
             fields=[
@@ -77,6 +163,57 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
+            name="LookUp",
+            fields=[
+                (
+                    "id",
+                    models.UUIDField(
+                        help_text="A digest of the source's settings and the value.", primary_key=True, serialize=False
+                    ),
+                ),
+                ("source", models.CharField(db_collation="C", max_length=64)),
+                (
+                    "value",
+                    models.TextField(help_text="As JSON. Erased when the call ends, since an event may be sensitive."),
+                ),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[("waiting", "Waiting"), ("running", "Running"), ("idle", "Idle")], max_length=10
+                    ),
+                ),
+                ("rank", models.SmallIntegerField(choices=[(0, "High"), (1, "Normal"), (2, "Low")])),
+                (
+                    "due_at",
+                    models.DateTimeField(
+                        db_default=task_queue.clock.QueueNow(), help_text="While it runs: when the call counts as lost."
+                    ),
+                ),
+                ("lease", models.IntegerField(db_default=0)),
+                ("attempts", models.SmallIntegerField(db_default=0)),
+                ("called_at", models.DateTimeField(null=True)),
+                ("answer", models.TextField(db_default="", help_text="As JSON.")),
+                (
+                    "answered_as_of",
+                    models.DateTimeField(help_text="When the call that gave the answer began.", null=True),
+                ),
+                ("error", models.TextField(db_default="")),
+                ("may_pass", models.BooleanField(db_default=True, help_text="Whether asking again later may help.")),
+                ("failed_at", models.DateTimeField(null=True)),
+            ],
+            options={
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("state", "waiting")),
+                        fields=["source", "rank", "due_at"],
+                        name="look_up_waiting",
+                    ),
+                    models.Index(condition=models.Q(("state", "running")), fields=["source"], name="look_up_running"),
+                ],
             },
         ),
         migrations.CreateModel(
@@ -211,6 +348,20 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "address_policy",
+                    models.CharField(
+                        choices=[
+                            ("check", "Check it first"),
+                            ("confirmed_only", "Skip it: write to confirmed addresses only"),
+                            ("unchecked", "Send unchecked"),
+                        ],
+                        default="unchecked",
+                        help_text="A check costs money. Without the setting EMAIL_CHECK_URL, nothing is checked and all are sent.",
+                        max_length=20,
+                        verbose_name="an unconfirmed address",
+                    ),
+                ),
+                (
                     "execution_datetime",
                     models.DateTimeField(editable=False, null=True, verbose_name="last handed over"),
                 ),
@@ -221,6 +372,7 @@ class Migration(migrations.Migration):
                 ("failed_attempts", models.PositiveSmallIntegerField(default=0, editable=False)),
                 ("failing_since", models.DateTimeField(editable=False, null=True)),
                 ("next_attempt_at", models.DateTimeField(editable=False, null=True)),
+                ("looking_up_since", models.DateTimeField(editable=False, null=True)),
                 (
                     "plan",
                     models.ForeignKey(
@@ -327,6 +479,28 @@ class Migration(migrations.Migration):
                         name="one_translation_per_language",
                     )
                 ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Waiter",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("task", models.CharField(max_length=200)),
+                ("payload", models.TextField()),
+                ("rank", models.SmallIntegerField(choices=[(0, "High"), (1, "Normal"), (2, "Low")])),
+                (
+                    "look_up",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="mailings.lookup",
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+                "constraints": [models.UniqueConstraint(fields=("look_up", "task", "payload"), name="waiter_once")],
             },
         ),
     ]

@@ -1,11 +1,14 @@
 """What staff write."""
 
+from mailings.models.data_sources import DataSource, LookUp, Waiter
 from mailings.models.mailing import Mailing, MailingConflict
 from mailings.models.options import SendingOptions
 from mailings.models.plan import Plan, PlanStep
 from mailings.models.template import Template, TemplateVersion, Translation
 
 __all__ = [
+    "DataSource",
+    "LookUp",
     "Mailing",
     "MailingConflict",
     "Plan",
@@ -14,4 +17,5 @@ __all__ = [
     "Template",
     "TemplateVersion",
     "Translation",
+    "Waiter",
 ]

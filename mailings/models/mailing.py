@@ -10,14 +10,19 @@ from django.db import models, transaction
 from django.db.models import Q
 
 from mailings.context import audience_of, check_context
-from mailings.models.options import SendingOptions
+from mailings.models.options import UNKNOWN_ZONE, AddressPolicy, SendingOptions, address_policy_field
 from mailings.models.template import Template
 from mailings.windows import zone_named
 from task_queue.models import Priority
 
 SCHEDULE_FIELDS = ("scheduled_datetime", "repeat_frequency", "time_zone")
-UNKNOWN_ZONE = "Not a known time zone. Use a name such as Europe/Berlin."
-NO_FAILURES = {"last_error": "", "failed_attempts": 0, "failing_since": None, "next_attempt_at": None}
+NO_FAILURES = {
+    "last_error": "",
+    "failed_attempts": 0,
+    "failing_since": None,
+    "next_attempt_at": None,
+    "looking_up_since": None,
+}
 
 
 class MailingConflict(Exception):
@@ -59,6 +64,7 @@ class Mailing(SendingOptions):
     scheduled_datetime = models.DateTimeField("scheduled time", null=True, blank=True)
     repeat_frequency = models.CharField("repeat", max_length=10, choices=Repeat.choices, null=True, blank=True)
     time_zone = models.CharField(max_length=64, blank=True, help_text="Repeats keep their local time in this zone.")
+    address_policy = address_policy_field(AddressPolicy.UNCHECKED)
 
     # The scheduler's own.
     execution_datetime = models.DateTimeField("last handed over", null=True, editable=False)
@@ -70,6 +76,7 @@ class Mailing(SendingOptions):
     failed_attempts = models.PositiveSmallIntegerField(default=0, editable=False)
     failing_since = models.DateTimeField(null=True, editable=False)
     next_attempt_at = models.DateTimeField(null=True, editable=False)
+    looking_up_since = models.DateTimeField(null=True, editable=False)
 
     class Meta:
         ordering = ["-created_at"]
@@ -144,8 +151,8 @@ class Mailing(SendingOptions):
         if errors:
             raise ValidationError(errors)
 
-    def _schedule_errors(self) -> dict[str, str]:
-        errors = {}
+    def _schedule_errors(self) -> dict[str, Any]:
+        errors: dict[str, Any] = {}
         if self.is_immediate and self.repeat_frequency:
             errors["repeat_frequency"] = "An immediate mailing cannot repeat."
         if not self.is_immediate and not self.scheduled_datetime:

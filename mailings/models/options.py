@@ -1,5 +1,8 @@
 """The options of anything that sends a template: by which plan, in which hours, for how long and at what cost."""
 
+import uuid
+from typing import Any
+
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
@@ -8,11 +11,13 @@ from django.utils.translation import gettext_lazy as _
 from mailings.models.plan import Plan
 from mailings.models.template import Template
 from mailings.plans import EMAIL_ALONE, Steps
-from mailings.windows import SendWindow
+from mailings.windows import SendWindow, zone_named
+from task_queue.models import Priority
 
 MAX_TTL_SECONDS = 365 * 86400
 MONEY_DIGITS = 18
 MONEY_PLACES = 6
+UNKNOWN_ZONE = _("Not a known time zone. Use a name such as Europe/Berlin.")
 
 
 def check_window(window: object) -> None:
@@ -59,3 +64,45 @@ class SendingOptions(models.Model):
         """For `clean`: the template must have text for each of the plan's channels."""
         missing = template.missing_text(self.frozen_plan().channels) if template else None
         return {"template": missing} if missing else {}
+
+
+def address_policy_field(default: AddressPolicy) -> "models.CharField[str, str]":
+    return models.CharField(
+        _("an unconfirmed address"),
+        max_length=20,
+        choices=AddressPolicy.choices,
+        default=default,
+        help_text=_("A check costs money. Without the setting EMAIL_CHECK_URL, nothing is checked and all are sent."),
+    )
+
+
+def validate_zone(name: str) -> None:
+    if not zone_named(name):
+        raise ValidationError(UNKNOWN_ZONE)
+
+
+class StandingOrder(SendingOptions):
+    """What rules and reminders share: they send a template to whoever they apply to, for as long as they are on."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    created_at = models.DateTimeField(_("created"), auto_now_add=True)
+    updated_at = models.DateTimeField(_("changed"), auto_now=True)
+    name = models.CharField(_("name"), max_length=255)
+    enabled = models.BooleanField(_("enabled"), default=True)
+    template = models.ForeignKey(Template, models.PROTECT, related_name="%(class)ss", verbose_name=_("template"))
+    is_promo = models.BooleanField(_("promotional"), default=False)
+    priority = models.CharField(_("priority"), max_length=10, choices=Priority.choices, default=Priority.NORMAL)
+    time_zone = models.CharField(_("time zone"), max_length=64, blank=True, validators=[validate_zone])
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return self.name
+
+    def clean(self) -> None:
+        if errors := self.errors():
+            raise ValidationError(errors)
+
+    def errors(self) -> dict[str, Any]:
+        return self.template_errors(Template.objects.filter(pk=self.template_id).first() if self.template_id else None)

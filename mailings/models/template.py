@@ -65,12 +65,15 @@ class Template(Sources):
             for language, sources in translations.items():
                 self.translations.create(language=language, **sources)
 
+    def content(self) -> dict[str, Any]:
+        """As a version holds it."""
+        return {**self.sources(), "translations": {each.language: each.sources() for each in self.translations.all()}}
+
     def current_version(self) -> "TemplateVersion":
         """The version that holds the stored text, made now if the text has changed since the last one."""
         with transaction.atomic():
             stored = Template.objects.select_for_update(no_key=True).get(pk=self.pk)
-            translations = {each.language: each.sources() for each in stored.translations.all()}
-            content: dict[str, Any] = {**stored.sources(), "translations": translations}
+            content = stored.content()
             latest = self.versions.order_by("-number").first()
             if latest and latest.content == content:
                 return latest

@@ -17,6 +17,45 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="CheckDay",
+            fields=[
+                ("day", models.DateField(primary_key=True, serialize=False)),
+                ("checks", models.IntegerField(default=0)),
+                ("spent", models.DecimalField(decimal_places=6, default=0, max_digits=20)),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="AddressCheck",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("key", models.TextField(db_collation="C", unique=True, verbose_name="address")),
+                ("valid", models.BooleanField(null=True, verbose_name="valid")),
+                ("payments", models.SmallIntegerField(default=0, verbose_name="paid calls")),
+                ("calls", models.IntegerField(default=0, help_text="Rises with each call, whose answer names it.")),
+                (
+                    "lost_at",
+                    models.DateTimeField(help_text="While a call is in flight: when it counts as lost.", null=True),
+                ),
+                ("detail", models.TextField(blank=True, verbose_name="last error")),
+                ("checked_at", models.DateTimeField(verbose_name="checked")),
+            ],
+            options={
+                "verbose_name": "address check",
+                "verbose_name_plural": "address checks",
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("lost_at__isnull", False)), fields=["lost_at"], name="check_in_flight"
+                    )
+                ],
+                "constraints": [
+                    models.CheckConstraint(condition=models.Q(("payments__range", (0, 2))), name="paid_at_most_twice")
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="Category",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -140,6 +179,11 @@ class Migration(migrations.Migration):
                     django.contrib.postgres.indexes.GinIndex(fields=["categories"], name="contact_categories"),
                     models.Index(
                         condition=models.Q(("phone", ""), _negated=True), fields=["phone"], name="contact_phone"
+                    ),
+                    models.Index(
+                        condition=models.Q(("subscription_expires_at__isnull", False)),
+                        fields=["subscription_expires_at", "id"],
+                        name="contact_expiry",
                     ),
                 ],
                 "constraints": [

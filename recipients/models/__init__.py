@@ -1,6 +1,17 @@
-"""The built-in contacts, and what any directory's users allow."""
+"""The built-in contacts, what any directory's users allow, and what is known of their addresses."""
 
+from recipients.models.checks import AddressCheck, CheckDay
 from recipients.models.consent import Channel, Consent, LinkKey, Suppression
 from recipients.models.contacts import Category, Contact, ContactQuerySet
 
-__all__ = ["Category", "Channel", "Consent", "Contact", "ContactQuerySet", "LinkKey", "Suppression"]
+__all__ = [
+    "AddressCheck",
+    "Category",
+    "Channel",
+    "CheckDay",
+    "Consent",
+    "Contact",
+    "ContactQuerySet",
+    "LinkKey",
+    "Suppression",
+]

@@ -105,6 +105,11 @@ class Contact(models.Model):
         indexes = [
             GinIndex(fields=["categories"], name="contact_categories"),
             models.Index(fields=["phone"], condition=~Q(phone=""), name="contact_phone"),
+            models.Index(
+                fields=["subscription_expires_at", "id"],
+                condition=Q(subscription_expires_at__isnull=False),
+                name="contact_expiry",
+            ),
         ]
         constraints = [
             models.UniqueConstraint(Lower("email"), condition=~Q(email=""), name="contact_email_unique"),

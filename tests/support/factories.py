@@ -10,6 +10,7 @@ from notification_api.chunks import Terms, accept_chunks
 from notification_api.models import Delivery
 from notification_api.tally import outcome_of
 from recipients.models import Category, Contact
+from transports.models import CapturedMessage
 
 
 def make_template(**fields):
@@ -102,4 +103,8 @@ def assert_tally_agrees(run):
     counted = {(channel, name): n for channel, counts in progress.channels.items() for name, n in counts.items() if n}
     assert counted == Counter((row.channel, outcome_of(row.state)) for row in final)
     assert progress.reasons == Counter(row.reason for row in final if row.reason)
-    assert progress.cost == sum(row.cost for row in run.deliveries.all())
+    assert progress.cost - progress.checks.cost == sum(row.cost for row in run.deliveries.all())
+
+
+def captured_texts():
+    return sorted(text.strip() for text in CapturedMessage.objects.values_list("text", flat=True))

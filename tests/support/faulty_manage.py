@@ -1,4 +1,8 @@
-"""manage.py, with the sample tasks, and with a message that kills the worker: any to an address starting "poison"."""
+"""manage.py, with the sample tasks, and with faults that kill the process.
+
+They are: a message to an address starting "poison"; the answer to a check of one starting "fatal"; and the commit of
+a batch that holds a Kafka message with the key "fatal", before its offset is released.
+"""
 
 import os
 import signal
@@ -13,7 +17,9 @@ if __name__ == "__main__":
     django.setup()
 
     import tests.task_queue.sample_tasks  # noqa: F401
+    from events.broker import batches
     from notify_project.cli import main
+    from recipients import address_checks
     from transports.smtp.transport import SmtpTransport
 
     def send(transport, message, real_send=SmtpTransport.send):
@@ -21,5 +27,16 @@ if __name__ == "__main__":
             os.kill(os.getpid(), signal.SIGKILL)
         return real_send(transport, message)
 
-    SmtpTransport.send = send
+    def call(ticket, real_call=address_checks.call):
+        answer = real_call(ticket)
+        if ticket.address.startswith("fatal"):
+            os.kill(os.getpid(), signal.SIGKILL)
+        return answer
+
+    def take(records, mappings, real_take=batches.take):
+        real_take(records, mappings)
+        if any(record.key == b"fatal" for record in records):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    SmtpTransport.send, address_checks.call, batches.take = send, call, take
     main()

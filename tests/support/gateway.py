@@ -1,4 +1,4 @@
-"""A real HTTP server on loopback, which records what it is posted and answers as a test tells it to.
+"""A real HTTP server on loopback, which records what it is asked and answers as a test tells it to.
 
     with Gateway() as gateway:
         settings.PROVIDER_URLS = {"email": "", "sms": gateway.webhook_url(price="0.05"), "push": ""}
@@ -226,6 +226,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
         else:
             self._write(answer)
+
+    do_GET = do_POST
 
     def _write(self, answer: Answer) -> None:
         body, kind = answer.body, "text/plain; charset=utf-8"

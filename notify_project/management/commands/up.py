@@ -14,6 +14,7 @@ from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import connections
 
+from events.broker.consumer import ConsumerError, check_setup
 from notify_project import web_server
 from notify_project.database.cluster import Cluster
 from notify_project.demo import seed
@@ -54,7 +55,8 @@ class Command(BaseCommand):
         manage = [sys.executable, str(settings.MANAGE_SCRIPT)]
         web = Child("web server", web_server.gunicorn_command(listener), pass_fds=[listener.fileno()])
         scheduler = Child("scheduler", [*manage, "run_scheduler", "--loop"])
-        supervisor = Supervisor([web, scheduler, Child("worker", [*manage, "run_worker"])], watchdog)
+        consumers = [Child("consumer", [*manage, "consume_events"])] if _reads_kafka() else []
+        supervisor = Supervisor([web, scheduler, Child("worker", [*manage, "run_worker"]), *consumers], watchdog)
         try:
             if self._wait_for_web(supervisor, web):
                 self._announce(login)
@@ -102,6 +104,16 @@ class Command(BaseCommand):
         with contextlib.suppress(OSError):
             self.stdout.write(text)
             self.stdout.flush()
+
+
+def _reads_kafka() -> bool:
+    if settings.DEMO or not settings.EVENTS_URL:
+        return False
+    try:
+        check_setup()
+    except ConsumerError as error:
+        raise CommandError(error) from None
+    return True
 
 
 @contextlib.contextmanager

@@ -1,19 +1,21 @@
 """The `run_scheduler` command."""
 
+import itertools
 import signal
 import time
+from collections import Counter
 from typing import Any
 
 from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from notification_api import runs
-from scheduler.passes import start_due_mailings
+from scheduler.passes import start_due_mailings, start_due_reminders
 from task_queue import db
 
 
 class Command(BaseCommand):
-    help = "Starts the mailings whose time has come. Exits non-zero if any could not be started."
+    help = "Starts the mailings and reminders whose time has come. Exits non-zero if any could not be started."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--loop", action="store_true", help="Keep making passes, in place of cron")
@@ -22,23 +24,26 @@ class Command(BaseCommand):
         if loop:
             self._loop()
             return
-        started, failed = self._make_pass()
+        counts = self._make_pass()
+        started, waiting, failed = counts["started"], counts["waiting"], counts["failed"]
         if options["verbosity"]:
-            self.stdout.write(f"{started} started, {failed} failed." if started or failed else "Nothing is due.")
+            summary = (
+                f"{started} started, " + (f"{waiting} waiting for data, " if waiting else "") + f"{failed} failed."
+            )
+            self.stdout.write(summary if counts else "Nothing is due.")
         if failed:
-            raise CommandError(f"{failed} of {started + failed} due mailings could not be started.")
+            raise CommandError(f"{failed} of {counts.total()} due mailings and reminders could not be started.")
 
-    def _make_pass(self) -> tuple[int, int]:
-        started = failed = 0
-        for attempt in start_due_mailings():
-            stream = self.stderr if attempt.failed else self.stdout
-            stream.write(f"Mailing {attempt.mailing.pk} {attempt.mailing.title!r}: {attempt.summary}")
+    def _make_pass(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for attempt in itertools.chain(start_due_mailings(), start_due_reminders()):
+            subject, stream = attempt.subject, self.stderr if attempt.failed else self.stdout
+            stream.write(f"{type(subject).__name__} {subject.pk} {str(subject)!r}: {attempt.summary}")
             stream.flush()
-            started += not attempt.failed
-            failed += attempt.failed
+            counts["failed" if attempt.failed else "waiting" if attempt.waits else "started"] += 1
         if abandoned := runs.abandon_overdue():
             self.stdout.write(f"Abandoned {abandoned} runs whose chunks did not all arrive within a day.")
-        return started, failed
+        return counts
 
     def _loop(self) -> None:
         # Stopping at any point is safe: a hand-over that has not committed leaves nothing behind.

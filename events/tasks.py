@@ -1,0 +1,135 @@
+"""Moves a waiting match on: to its time, to its outside data, and then to the workers."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils.translation import gettext as _
+
+from events import call_offs, rulebook
+from events.inner import InnerEvent
+from events.models.events import Match
+from events.rulebook import Rule, Unfit
+from mailings.data_sources import calls
+from mailings.data_sources.asking import LookUpFailed, Pending, resolve
+from notification_api import notifications
+from task_queue import clock, db
+from task_queue.api import Mode, enqueue, handler, task
+
+State = Match.State
+
+
+@task("events.advance_match")
+@dataclass(frozen=True)
+class AdvanceMatch:
+    match_id: int
+
+
+@handler(AdvanceMatch, mode=Mode.TRANSACTIONAL, batch=20)
+def advance_match(request: AdvanceMatch) -> None:
+    """It makes no call itself, and goes by the rule as it is now."""
+    waiting = Match.objects.select_for_update(of=["self"]).select_related("event").filter(state=State.WAITING)
+    if match := waiting.filter(pk=request.match_id).first():
+        _Step(match).take()
+        match.detail = db.storable(match.detail)
+        if match.state != State.WAITING:
+            match.secret = None
+        match.save()
+
+
+@transaction.atomic
+def retry_failed(matches: QuerySet[Match]) -> int:
+    """Not those of sensitive events, whose data is gone."""
+    failed = matches.filter(state=State.FAILED, event__data__isnull=False).select_for_update(of=["self"])
+    ids = list(failed.values_list("pk", flat=True))
+    Match.objects.filter(pk__in=ids).update(state=State.WAITING, detail="", asked_at=None, held_since=None)
+    for pk in ids:
+        enqueue(AdvanceMatch(pk))
+    return len(ids)
+
+
+class _Step:
+    def __init__(self, match: Match) -> None:
+        self._match, self._now = match, clock.now()
+        row = match.event
+        self._event = InnerEvent(row.name, row.type, row.user_id, row.data or match.secret or {}, row.source, row.to)
+
+    def take(self) -> None:
+        match, rule = self._match, rulebook.by_id(self._match.rule_id)
+        if rule is None or not rule.row.enabled:
+            match.state, match.detail = State.DROPPED, _("The rule was switched off or deleted.")
+            return
+        try:
+            match.key = match.key or rule.key_of(self._event)
+            call_off = call_offs.latest([match.key]).get(match.key)
+            if detail := call_offs.overtaken_by(call_off, match.happened_at, match.event_id):
+                match.state, match.detail = State.CALLED_OFF, detail
+            elif due_at := self._time_if_due(rule):
+                self._fall_due(rule, due_at)
+        except Unfit as error:
+            match.state, match.detail = State.FAILED, str(error)
+        except LookUpFailed as error:
+            self._hold(rule, error)
+
+    def _time_if_due(self, rule: Rule) -> datetime | None:
+        match = self._match
+        if match.due_at is None:
+            outside = self._look_up(rule, [rule.timing_key] if rule.timing_key else [], use_cache=True)
+            if outside is None:
+                return None
+            match.due_at = rule.due_at(self._event, match.happened_at, outside)
+        if match.due_at <= self._now:
+            return match.due_at
+        self._wait(rule, match.due_at)
+        return None
+
+    def _fall_due(self, rule: Rule, due_at: datetime) -> None:
+        match, expires_at = self._match, rule.expires_at(due_at)
+        if expires_at and expires_at <= self._now and rule.row.look_ups:  # Otherwise its delivery says so.
+            match.state = State.EXPIRED
+            return
+        outside = self._look_up(rule, list(rule.row.look_ups), use_cache=not (rule.due_conditions or rule.timing_key))
+        if outside is None:
+            return
+        is_sensitive = match.event.data is None or rule.row.sensitive
+        if unmet := rule.unmet(rule.due_conditions, outside):
+            match.state, match.detail = State.DROPPED, unmet[0].why_not(outside, quote=not is_sensitive)
+        elif rule.timing_key and (moved := rule.due_at(self._event, match.happened_at, outside)) > self._now:
+            match.due_at = moved
+            self._wait(rule, moved)
+        else:
+            [match.notification_id] = notifications.add([rule.notification(self._event, due_at, outside, is_sensitive)])
+            match.state, match.detail = State.NOTIFIED, ""
+
+    def _look_up(self, rule: Rule, keys: list[str], use_cache: bool) -> dict[str, Any] | None:
+        """None while it must wait."""
+        match = self._match
+        for key in set(keys) - calls.sources(keys).keys():
+            raise LookUpFailed(key, "No source has this key any more.", may_pass=True)
+        match.asked_at = match.asked_at or self._now
+        values = {key: value for key, value in rule.questions(self._event).items() if key in keys}
+        found = resolve(
+            values, since=match.asked_at, priority=rule.row.priority, then=AdvanceMatch(match.pk), use_cache=use_cache
+        )
+        if not isinstance(found, Pending):
+            return found
+        match.detail = match.detail or _("It waits for the data source %(key)s.") % {"key": found.key}
+        return None
+
+    def _wait(self, rule: Rule, until: datetime) -> None:
+        self._match.asked_at, self._match.held_since, self._match.detail = None, None, ""
+        enqueue(AdvanceMatch(self._match.pk), priority=rule.row.priority, run_at=until)
+
+    def _hold(self, rule: Rule, error: LookUpFailed) -> None:
+        match = self._match
+        since = match.held_since or self._now
+        held = (self._now - since).total_seconds()
+        if error.may_pass and held < settings.MAX_WAIT_SECONDS:
+            pause = min(max(held / 4, settings.RETRY_BASE_SECONDS), settings.MAX_WAIT_SECONDS - held)
+            self._wait(rule, self._now + timedelta(seconds=pause))
+        else:
+            match.state = State.FAILED
+        match.held_since, match.detail = since, str(error)

@@ -1,0 +1,37 @@
+"""Renders a template for one user, to be looked at and not sent."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from django.conf import settings
+
+from mailings.content import CompiledContent
+from mailings.rendering import TemplateError
+from recipients.directory import Profile
+from transports.segments import count_segments
+
+
+@dataclass(frozen=True)
+class Preview:
+    channel: str
+    subject: str = ""
+    text: str = ""
+    html: str = ""
+    error: str = ""
+
+    @property
+    def segments(self) -> int | None:
+        return count_segments(self.text) if self.channel == "sms" and not self.error else None
+
+
+def preview(
+    content: CompiledContent, channel: str, profile: Profile, values: Mapping[str, Any], is_promo: bool
+) -> Preview:
+    # Not the user's own link: whoever holds that can unsubscribe them.
+    variables = {**values, "user": profile.template_data(), "unsubscribe_url": f"{settings.PUBLIC_URL}/u/preview"}
+    try:
+        rendered = content.render(channel, profile.language, variables, unsubscribe_footer=is_promo)
+    except TemplateError as error:
+        return Preview(channel, error=str(error))
+    return Preview(channel, rendered.subject, rendered.text, rendered.html)

@@ -1,0 +1,142 @@
+"""Paid address checks: the shared verdicts, the intent that is committed before each call, and the call."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from enum import StrEnum
+from typing import Literal
+
+from django.conf import settings
+from django.db.models import F
+from django.utils import timezone
+
+from outbound import single
+from recipients import sql
+from recipients.address_keys import address_key
+from recipients.models import AddressCheck, CheckDay
+from recipients.models.checks import MOST_PAYMENTS
+from task_queue import clock, db
+
+MAX_REPLY_BYTES = 65536
+# By these the service says that it did no work. After any other answer, or none, it may have charged us.
+FREE_STATUSES = (401, 402, 403, 404, 405, 407, 408, 415, 429, 503)
+
+
+class Verdict(StrEnum):
+    VALID = "valid"
+    INVALID = "invalid"
+    UNVERIFIABLE = "unverifiable"
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """Leave to make one call, which has been paid for."""
+
+    address: str
+    number: int
+    day: date
+    price: Decimal
+    deadline: datetime
+
+
+@dataclass(frozen=True)
+class Refusal:
+    why: Literal["known", "in_flight", "no_slot", "daily_budget"]
+    until: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    valid: bool | None
+    is_charged: bool = True
+    detail: str = ""
+    retry_after: float = 0.0
+
+
+def verdicts(addresses: Collection[str]) -> dict[str, Verdict]:
+    """An address that has none yet is left out."""
+    keys = {address: address_key("email", address) for address in addresses}
+    now = clock.now()
+    known = {row.key: verdict_of(row, now) for row in AddressCheck.objects.filter(key__in=keys.values())}
+    return {address: verdict for address, key in keys.items() if (verdict := known.get(key))}
+
+
+def verdict_of(row: AddressCheck, now: datetime) -> Verdict | None:
+    if row.valid is not None:
+        return Verdict.VALID if row.valid else Verdict.INVALID
+    return Verdict.UNVERIFIABLE if row.payments >= MOST_PAYMENTS and not _is_in_flight(row, now) else None
+
+
+def _is_in_flight(row: AddressCheck, now: datetime) -> bool:
+    return row.lost_at is not None and row.lost_at > now
+
+
+def free_slots() -> int:
+    return max(settings.EMAIL_CHECK_CONCURRENCY - AddressCheck.objects.filter(lost_at__gt=clock.QueueNow()).count(), 0)
+
+
+def begin(address: str) -> Ticket | Refusal:
+    """Records the intent and pays, in the caller's transaction. That must commit before `call`."""
+    db.execute(sql.LOCK_CHECKS)
+    now, key, price = clock.now(), address_key("email", address), settings.EMAIL_CHECK_PRICE
+    row = AddressCheck.objects.select_for_update().filter(key=key).first() or AddressCheck(key=key)
+    if verdict_of(row, now):
+        return Refusal("known")
+    if _is_in_flight(row, now):
+        return Refusal("in_flight")
+    zone = timezone.get_default_timezone()
+    today, _ = CheckDay.objects.get_or_create(day=timezone.localdate(now, zone))
+    if settings.EMAIL_CHECK_DAILY_BUDGET is not None and today.spent + price > settings.EMAIL_CHECK_DAILY_BUDGET:
+        return Refusal("daily_budget", datetime.combine(today.day + timedelta(days=1), time(), zone))
+    if not free_slots():
+        return Refusal("no_slot")
+    deadline = now + timedelta(seconds=settings.EMAIL_CHECK_TIMEOUT + settings.LEASE_SECONDS)
+    row.payments, row.calls, row.checked_at, row.lost_at = row.payments + 1, row.calls + 1, now, deadline
+    row.save()
+    _count(today.day, 1, price)
+    return Ticket(address, row.calls, today.day, price, deadline)
+
+
+def call(ticket: Ticket) -> Answer:
+    """Never raises, and uses no database connection."""
+    headers = {"Authorization": f"Bearer {settings.EMAIL_CHECK_TOKEN}"} if settings.EMAIL_CHECK_TOKEN else {}
+    try:
+        reply = single.call(
+            "POST",
+            settings.EMAIL_CHECK_URL,
+            headers,
+            body={"email": ticket.address},
+            timeout=settings.EMAIL_CHECK_TIMEOUT,
+            limit=MAX_REPLY_BYTES,
+        )
+    except single.NoWholeReply as error:
+        return Answer(None, not isinstance(error, single.NotSent), f"No answer: {error}.")
+    except Exception as error:
+        return Answer(None, detail=f"The call raised {type(error).__name__}.")
+    if not reply.ok:  # Its words are left out: they may quote the key in our URL.
+        is_free = reply.status in FREE_STATUSES or reply.status < 400
+        return Answer(None, not is_free, f"The service answered {reply.status}.", reply.retry_after)
+    valid = reply.json().get("valid")
+    return (
+        Answer(valid) if isinstance(valid, bool) else Answer(None, detail='The answer has no "valid": true or false.')
+    )
+
+
+def finish(ticket: Ticket, answer: Answer) -> bool:
+    """Keeps the answer, in the caller's transaction. False if this call has been settled, or overtaken by another."""
+    db.execute(sql.LOCK_CHECKS)
+    row = AddressCheck.objects.filter(key=address_key("email", ticket.address))
+    if answer.valid is not None:  # However late, it was paid for.
+        row.filter(valid=None).update(valid=answer.valid)
+    refund = int(not answer.is_charged)
+    ours = row.filter(calls=ticket.number, lost_at__isnull=False)
+    if not ours.update(lost_at=None, detail=db.storable(answer.detail), payments=F("payments") - refund):
+        return False
+    if refund:
+        _count(ticket.day, -1, ticket.price)
+    return True
+
+
+def _count(day: date, checks: int, price: Decimal) -> None:
+    CheckDay.objects.filter(day=day).update(checks=F("checks") + checks, spent=F("spent") + checks * price)

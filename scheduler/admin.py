@@ -1,0 +1,46 @@
+"""The admin pages for reminders."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.utils.translation import gettext_lazy as _
+
+from mailings.form_fields import NamesField
+from mailings.forms import StandingOrderForm
+from notify_project.admin_tools import StandingOrderAdmin
+from notify_project.badges import badge
+from scheduler.models import Reminder
+
+
+class ReminderForm(StandingOrderForm):
+    days_before = NamesField(
+        label=_("Days before the expiry"),
+        help_text=_("Such as 3, 1. The template says how many are left with {{ days_left }}."),
+    )
+
+    def clean_days_before(self) -> list[int]:
+        days = " ".join(self.cleaned_data["days_before"]).split()
+        if not all(day.isascii() and day.isdigit() and len(day) < 5 for day in days):
+            raise forms.ValidationError(_("Give whole numbers, separated by commas."))
+        return [int(day) for day in days]
+
+
+@admin.register(Reminder)
+class ReminderAdmin(StandingOrderAdmin):
+    form = ReminderForm
+    list_display = ["name", "enabled", "days_before", "address_policy", "last_pass"]
+    fieldsets = [
+        (
+            None,
+            {
+                "fields": ["name", "days_before", "template", "is_promo", "priority", "enabled"],
+                "description": _("An enabled reminder starts sending as soon as it is saved."),
+            },
+        ),
+        (_("Delivery"), {"fields": ["address_policy", *StandingOrderAdmin.delivery_fields]}),
+    ]
+
+    @admin.display(description=_("last pass"))
+    def last_pass(self, reminder: Reminder) -> Any:
+        return badge("failed", _("Failed")) if reminder.last_error else reminder.last_pass_on

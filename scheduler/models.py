@@ -1,0 +1,60 @@
+"""Subscription reminders, and the ledger of who has had which."""
+
+from typing import Any
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models, transaction
+from django.utils.translation import gettext_lazy as _
+
+from mailings.models.options import AddressPolicy, StandingOrder, address_policy_field
+
+MAX_DAYS_BEFORE = 365
+MAX_THRESHOLDS = 10
+NO_FAILURES = {"last_error": "", "failed_attempts": 0, "next_attempt_at": None}
+
+
+class Reminder(StandingOrder):
+    days_before = ArrayField(models.PositiveSmallIntegerField(), verbose_name=_("days before the expiry"))
+    address_policy = address_policy_field(AddressPolicy.CHECK)
+
+    # The scheduler's own.
+    last_pass_on = models.DateField(_("last pass"), null=True, editable=False)
+    last_error = models.TextField(blank=True, editable=False)
+    failed_attempts = models.PositiveIntegerField(default=0, editable=False)
+    next_attempt_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        ordering = ["name"]
+        verbose_name = _("reminder")
+        verbose_name_plural = _("reminders")
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        """Makes it due again today. The ledger keeps that from sending anything twice."""
+        self.days_before = sorted(set(self.days_before), reverse=True)
+        for name, value in {"last_pass_on": None, **NO_FAILURES}.items():
+            setattr(self, name, value)
+        with transaction.atomic():  # The post_save signal's task joins it.
+            super().save(*args, **kwargs)
+
+    def errors(self) -> dict[str, Any]:
+        errors, days = super().errors(), self.days_before or []
+        if not 1 <= len(days) <= MAX_THRESHOLDS or not all(0 <= day <= MAX_DAYS_BEFORE for day in days):
+            text = _("Give 1 to %(count)d numbers of days, each from 0 to %(most)d.")
+            errors["days_before"] = text % {"count": MAX_THRESHOLDS, "most": MAX_DAYS_BEFORE}
+        return errors
+
+
+class Reminded(models.Model):
+    """The nearest threshold that a user has been handed over for. It is dropped once the date has passed."""
+
+    reminder = models.ForeignKey(Reminder, models.DO_NOTHING, related_name="+", db_constraint=False, db_index=False)
+    expires_on = models.DateField()
+    user_id = models.CharField(max_length=128, db_collation="C")
+    threshold = models.PositiveSmallIntegerField()
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["expires_on", "reminder", "user_id"], name="reminded_once")]
+
+    def __str__(self) -> str:
+        return f"User {self.user_id}, {self.threshold} days before {self.expires_on}"

@@ -1,0 +1,133 @@
+"""A reminder's pass for the day: one run for each expiry date that has users who are owed a message."""
+
+import logging
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+
+from django.conf import settings
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from notification_api import days
+from notification_api.chunks import Terms, accept_chunks, open_run
+from notification_api.models import Run
+from recipients.selection import get_directory
+from scheduler import sql
+from scheduler.attempts import Attempt, describe_failure
+from scheduler.models import NO_FAILURES, Reminded, Reminder
+from scheduler.spool import SpooledAudience, spool
+from task_queue import clock, db
+from task_queue.retry import RetryPolicy
+
+logger = logging.getLogger(__name__)
+
+RETRY = RetryPolicy(cap_seconds=900)  # With no limit on attempts: a reminder never ends.
+
+
+class Overtaken(Exception):
+    """The reminder was edited, or someone else finished today's pass."""
+
+
+@dataclass(frozen=True)
+class Expiry:
+    """Those who expire on `day` are owed the message for `threshold`, until a nearer one is due on `stale_on`."""
+
+    day: date
+    threshold: int
+    stale_on: date
+
+
+def expiries(thresholds: list[int], today: date) -> Iterator[Expiry]:
+    """Every date up to the farthest threshold, and not only the thresholds' own: that is what catches up."""
+    for left in range(max(thresholds) + 1):
+        day = today + timedelta(days=left)
+        nearer = max((threshold for threshold in thresholds if threshold < left), default=-1)
+        yield Expiry(day, min(each for each in thresholds if each >= left), day - timedelta(days=nearer))
+
+
+def due_reminders() -> QuerySet[Reminder]:
+    return Reminder.objects.filter(
+        Q(last_pass_on=None) | Q(last_pass_on__lt=_today()),
+        Q(next_attempt_at=None) | Q(next_attempt_at__lte=clock.QueueNow()),
+        enabled=True,
+    )
+
+
+def remind_if_due(reminder_id: uuid.UUID) -> Attempt | None:
+    """Cron and the save signal both come here. None if it is not due, or someone else made the pass."""
+    while reminder := due_reminders().filter(pk=reminder_id).first():
+        try:
+            reminder.full_clean()
+            today = _today()
+            counts = [_remind(reminder, today, expiry) for expiry in expiries(reminder.days_before, today)]
+            if _unchanged(reminder).update(last_pass_on=today, **NO_FAILURES):
+                Reminded.objects.filter(expires_on__lt=today - timedelta(days=2)).delete()
+            return Attempt(reminder, f"Handed over {sum(counts):,} recipients.")
+        except Overtaken:
+            continue
+        except Exception as error:
+            return _record_failure(reminder, error)
+    return None
+
+
+def _today() -> date:
+    return timezone.localdate(clock.now(), timezone.get_default_timezone())
+
+
+def _unchanged(reminder: Reminder) -> QuerySet[Reminder]:
+    return due_reminders().filter(pk=reminder.pk, updated_at=reminder.updated_at)
+
+
+def _remind(reminder: Reminder, today: date, expiry: Expiry) -> int:
+    """The ledger and the run commit together, so a crash or a second pass neither loses a user nor repeats one."""
+    with spool(get_directory().expiring_on(expiry.day), settings.CHUNK_SIZE) as expiring:
+        if not expiring.recipients:
+            return 0
+        with db.watched_transaction():
+            if not _unchanged(reminder).select_for_update().exists():
+                raise Overtaken
+            with spool(_owed(reminder, expiry, expiring), settings.CHUNK_SIZE) as owed:
+                if owed.recipients:
+                    terms = _terms(reminder, today, expiry, owed.total_chunk)
+                    open_run(terms, budget_id=days.shared_budget(reminder.pk, today, reminder.budget))
+                    accept_chunks(terms, enumerate(owed.chunks, start=1), owed.recipients)
+                return owed.recipients
+
+
+def _owed(reminder: Reminder, expiry: Expiry, expiring: SpooledAudience) -> Iterator[list[str]]:
+    entry = {"reminder": reminder.pk, "expires_on": expiry.day, "threshold": expiry.threshold}
+    for chunk in expiring.chunks:
+        yield [user_id for (user_id,) in db.rows(sql.NOTE_REMINDED, user_ids=chunk, **entry)]
+
+
+def _terms(reminder: Reminder, today: date, expiry: Expiry, total_chunk: int) -> Terms:
+    return Terms(
+        mailing_id=reminder.pk,
+        run_id=days.next_name(reminder.pk, f"{today}-for-{expiry.day}"),
+        kind=Run.Kind.REMINDER,
+        total_chunk=total_chunk,
+        title=reminder.name,
+        is_promo=reminder.is_promo,
+        priority=reminder.priority,
+        template=reminder.template,
+        context={},
+        plan=reminder.plan,
+        send_window=reminder.send_window,
+        time_zone=reminder.time_zone,
+        ttl_seconds=reminder.ttl_seconds,
+        budget=reminder.budget,
+        address_policy=reminder.address_policy,
+        subscription_ends_on=expiry.day,
+        stale_at=datetime.combine(expiry.stale_on, time(), timezone.get_default_timezone()),
+    )
+
+
+def _record_failure(reminder: Reminder, error: Exception) -> Attempt:
+    cause, failures = describe_failure(error), reminder.failed_attempts + 1
+    retry_at = clock.now() + timedelta(seconds=RETRY.pause(failures))
+    _unchanged(reminder).update(last_error=cause, failed_attempts=failures, next_attempt_at=retry_at)
+    logger.warning("Reminder %s could not be handed over, attempt %d: %s", reminder.pk, failures, cause)
+    summary = f"{cause.rstrip('.')}. Next attempt at {retry_at:%Y-%m-%d %H:%M:%S %Z}."
+    return Attempt(reminder, summary, failed=True, retry_at=retry_at)

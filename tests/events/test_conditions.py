@@ -1,0 +1,63 @@
+from zoneinfo import ZoneInfo
+
+import pytest
+from django.core.exceptions import ValidationError
+from hypothesis import given
+from hypothesis import strategies as st
+
+from events import conditions
+
+ZONE = ZoneInfo("Europe/Berlin")
+
+
+def holds(wanted, data):
+    return all(check.holds(data, ZONE) for check in conditions.from_json(wanted, ZONE))
+
+
+@pytest.mark.parametrize(
+    ("wanted", "fitting", "unfitting"),
+    [
+        (["DE", "AT"], ["DE", "AT", ["FR", "AT"]], ["de", "FR", None, [], {"DE": 1}]),
+        ("DE", ["DE"], ["D"]),
+        ([100], [100, 100.0, "100", "100.00"], [101, True, "1e2"]),
+        (["007"], ["007", 7], ["7"]),
+        ([True], [True, "true"], [1, False]),
+        ([1], [1], [True]),
+        ({"not": ["DE"]}, ["FR", None, []], ["DE", ["FR", "DE"]]),
+        ({"not": "DE"}, ["FR"], ["DE"]),
+        ({"gte": 100}, [100, 100.5, "129.90", 10**30], [99.99, "9", "many", None, True]),
+        ({"gte": "0.1", "lte": 0.3}, [0.1, 0.3], [0.30000001, 0]),
+        ({"lte": "2027-02-10"}, ["2027-02-10", "2027-02-10T22:59:00Z"], ["2027-02-10T23:00:00Z", "soon"]),
+        ({"gte": "2027-02-10T09:00Z"}, ["2027-02-10T10:00", 1802250000], ["2027-02-10T09:59"]),
+        ({"present": True}, [0, "", False], [None]),
+        ({"present": False}, [None], [0]),
+    ],
+)
+def test_a_condition(wanted, fitting, unfitting):
+    assert [value for value in fitting + unfitting if holds({"x": wanted}, {"x": value})] == fitting
+
+
+def test_paths_reach_into_objects_and_lists():
+    data = {"seller": {"country": "DE"}, "a.b": 1, "items": [{"sku": "A"}, {}, {"sku": "B"}]}
+    assert holds({"seller.country": ["DE"], "a.b": [1], "items.sku": ["B"], "items.size": {"present": False}}, data)
+    assert not holds({"seller.country.code": {"present": True}}, data)
+
+
+@pytest.mark.parametrize(
+    "wanted", [[], {}, None, {"gt": 1}, {"gte": "many"}, {"gte": [1]}, {"present": 1}, [[1]], {"not": []}, ["x"] * 1001]
+)
+def test_a_bad_condition_names_its_parameter(wanted):
+    with pytest.raises(ValidationError) as raised:
+        conditions.from_json({"total": wanted}, ZONE)
+    assert list(raised.value.message_dict) == ["total"]
+
+
+SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()
+JSON = st.recursive(SCALARS, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.just("x"), inner))
+
+
+@given(JSON)
+def test_any_value_meets_exactly_one_of_two_opposites_and_breaks_no_range(value):
+    data = {"x": value}
+    assert holds({"x": [1, "a"]}, data) != holds({"x": {"not": [1, "a"]}}, data)
+    assert not holds({"x": {"gte": "2027-02-10"}}, data) or not holds({"x": {"lte": "2027-02-09"}}, data)
