@@ -10,7 +10,17 @@ from pathlib import Path
 
 from benchmarks.rig import Rig
 
-NAMES = ("instant_relay", "slow_relay", "task_rate", "task_latency", "claiming", "handover", "million")
+NAMES = (
+    "instant_relay",
+    "slow_relay",
+    "task_rate",
+    "task_latency",
+    "claiming",
+    "handover",
+    "million",
+    "events",
+    "reminders",
+)
 
 
 def main() -> int:

@@ -1,10 +1,8 @@
 """A promo to 100,000 and to 1,000,000 recipients, with high-priority messages posted over HTTP meanwhile."""
 
-import socket
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import requests
@@ -16,6 +14,7 @@ from benchmarks.instant_relay import CONNECTIONS
 from benchmarks.rig import Rig, children_of, peak_megabytes, require, sql, wait_for
 from benchmarks.sending import PROCESSES, is_done, make_mailing, verify_recorded
 from benchmarks.sink import Sink
+from benchmarks.web import web_server
 from mailings.models import Mailing
 from notification_api import tokens
 from notification_api.models import ApiToken
@@ -29,23 +28,6 @@ class Promo:
     per_second: float
     megabytes: float
     urgent_milliseconds: list[float]
-
-
-@contextmanager
-def web_server(rig: Rig) -> Iterator[str]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    options = ["--bind", address, "--log-level", "warning", "--no-control-socket"]
-    with rig.python("-m", "gunicorn", *options, "notify_project.wsgi"):
-
-        def is_up() -> bool:
-            try:
-                return requests.get(f"http://{address}/healthz", timeout=30).ok
-            except requests.ConnectionError:
-                return False
-
-        wait_for(is_up, 60)
-        yield f"http://{address}"
 
 
 def post_urgent(url: str, token: str, mailing: Mailing, number: int) -> float:

@@ -19,10 +19,14 @@ class Sent:
     sink_ceiling: float  # What the sink could take with a core to itself, going by the CPU time that it used.
 
 
+def make_template(code: str = "code") -> Template:
+    """`code` is the variable that stands for the message's one value."""
+    text, html = (body.replace("{{ code }}", f"{{{{ {code} }}}}") for body in (message.TEXT, message.HTML))
+    return Template.objects.create(name="Benchmark", subject=message.SUBJECT, body_text=text, body_html=html)
+
+
 def make_mailing(**fields: object) -> Mailing:
-    template = Template.objects.create(
-        name="Benchmark", subject=message.SUBJECT, body_text=message.TEXT, body_html=message.HTML
-    )
+    template = make_template()
     context = {"user_categories": ["all"], **message.CONTEXT}
     return Mailing.objects.create(title="Benchmark", template=template, context=context, status="Pending", **fields)
 

@@ -48,6 +48,8 @@ class SendingOptionsForm(forms.ModelForm):
         super().__init__(*args, **kwargs)
         if isinstance(plan := self.fields.get("plan"), forms.ModelChoiceField):
             plan.empty_label = "Email alone"
+        if policy := self.fields.get("address_policy"):
+            policy.required = False  # The model's default stands in.
 
 
 class StandingOrderForm(SendingOptionsForm):

@@ -35,7 +35,7 @@ if DEMO:
 EVENTS_URL = env.text("EVENTS_URL")
 DATA_SOURCE_HOSTS = env.text("DATA_SOURCE_HOSTS").lower().replace(",", " ").split()
 DATA_SOURCE_SECRETS = env.secrets("DATA_SOURCE_SECRET_")
-EMAIL_CHECK_URL = env.url("EMAIL_CHECK_URL")
+EMAIL_CHECK_URL = "" if DEMO else env.url("EMAIL_CHECK_URL")  # The demo buys nothing.
 EMAIL_CHECK_TOKEN = env.token("EMAIL_CHECK_TOKEN")
 EMAIL_CHECK_PRICE = env.money("EMAIL_CHECK_PRICE") or Decimal(0)
 EMAIL_CHECK_DAILY_BUDGET = env.money("EMAIL_CHECK_DAILY_BUDGET")

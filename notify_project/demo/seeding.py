@@ -8,10 +8,15 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import transaction
 
+from events import intake
+from events.conditions import Check
+from events.inner import InnerEvent
+from events.models.rules import EventRule
 from mailings.models import Mailing, Plan, Template
 from notify_project.demo.contacts import CATEGORIES, COUNT, sample_contact
 from notify_project.tasks import OpenInboxes
 from recipients.models import Category, Contact
+from scheduler.models import Reminder
 from task_queue import clock
 from task_queue.api import enqueue
 
@@ -56,6 +61,8 @@ def seed() -> None:
         context={"user_categories": ["newcomer"], "code": "FIRSTREEL"},
     )
     _cascade()
+    _rule()
+    _reminder()
 
 
 def _cascade() -> None:
@@ -85,6 +92,41 @@ def _cascade() -> None:
         context={"user_categories": ["premium"], "time": "20:30"},
     )
     enqueue(OpenInboxes(), delay=timedelta(seconds=15))
+
+
+def _rule() -> None:
+    template = Template.objects.create(
+        name="Tickets waiting",
+        subject="Your tickets for {{ event.film }} are waiting",
+        body_text="{{ user.name or 'Hello' }}, order {{ event.order_id }} is at the box office.",
+    )
+    rule = EventRule.objects.create(
+        name="Collect your tickets",
+        event_type="order.ready",
+        template=template,
+        delay_seconds=30,
+        cancel_on=["order.collected"],
+        cancel_key="order_id",
+    )
+    rule.set_conditions([Check("delivery", "in", ["box office"])])
+    orders = {"1": "box office", "2": "box office", "3": "email"}
+    ready = [
+        InnerEvent(
+            f"ready-{user}", "order.ready", user, {"order_id": f"T-10{user}", "film": "Metropolis", "delivery": way}
+        )
+        for user, way in orders.items()
+    ]
+    intake.accept([*ready, InnerEvent("collected-2", "order.collected", "2", {"order_id": "T-102"})])
+
+
+def _reminder() -> None:
+    template = Template.objects.create(
+        name="Membership ending",
+        subject="Your membership ends {{ 'today' if days_left == 0 else 'tomorrow' if days_left == 1 else 'soon' }}",
+        body_text="{{ user.name or 'Hello' }}, your membership ends on {{ user.subscription_expires_at }}. "
+        "Days left: {{ days_left }}.",
+    )
+    Reminder.objects.create(name="Membership ending", days_before=[7, 1], template=template)
 
 
 def _template(name: str, subject: str, file_name: str) -> Template:

@@ -69,9 +69,8 @@ def test_no_offset_moves_while_the_database_has_not_committed(kafka, consumers):
     with transaction.atomic(), connection.cursor() as cursor:
 
         def end_blocked_sessions():
-            cursor.execute(
-                "SELECT pg_terminate_backend(pid) FROM pg_locks WHERE relation = 'events_event'::regclass AND NOT granted"
-            )
+            blocked = "relation = 'events_event'::regclass AND NOT granted"
+            cursor.execute(f"SELECT pg_terminate_backend(pid) FROM pg_locks WHERE {blocked}")
             return cursor.rowcount
 
         cursor.execute("LOCK events_event")
