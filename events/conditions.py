@@ -79,10 +79,11 @@ class Check:
 
     @cached_property
     def _listed(self) -> tuple[set[str], set[Any], set[Any]]:
-        """As texts; all that read as numbers; and those that are numbers."""
+        """The texts and truths; all that read as numbers; and those that are numbers."""
         numbers = {as_number(each) for each in self.values}
         true_numbers = {as_number(each) for each in self.values if not isinstance(each, str)}
-        return set(map(text_of, self.values)), numbers - {None}, true_numbers - {None}
+        texts = {text_of(each) for each in self.values if isinstance(each, str | bool)}
+        return texts, numbers - {None}, true_numbers - {None}
 
     def _is_listed(self, item: Any) -> bool:
         """100 is "100", since staff type text. But two texts must be the same: "007" is not "7"."""
@@ -103,6 +104,12 @@ class Check:
 
 def text_of(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
+
+
+def spellings(found: Any) -> list[object]:
+    """Two values that "is one of" takes for equal have one of these in common."""
+    items = [item for item in (found if isinstance(found, list) else [found]) if isinstance(item, str | int | float)]
+    return [text_of(item) if (number := as_number(item)) is None else number for item in items]
 
 
 def from_json(conditions: Any, zone: tzinfo) -> list[Check]:

@@ -2,8 +2,7 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -46,10 +45,16 @@ class _NewMatch(msgspec.Struct):
 def accept(events: Sequence[InnerEvent]) -> int:
     """All or none, in the caller's transaction if there is one. Returns how many were new."""
     with db.watched_transaction():
-        rules = rulebook.concerning({event.type for event in events})
-        stored = _store(events, sensitive={rule.row.event_type for rule in rules if rule.row.sensitive})
-        call_offs.apply(list(_call_offs(stored, rules)))
-        _add_matches(list(_matching(stored, rules)))
+        rules = rulebook.current()
+        stored = _store(events, rules.sensitive_types)
+        call_offs.apply(
+            [
+                call_offs.New(key, each.happened_at, each.pk, f"{each.event.type} {each.event.id}")
+                for each in stored
+                for _, key in rules.called_off_by(each.event)
+            ]
+        )
+        _add_matches([(each, rule) for each in stored for rule in rules.matching(each.event)])
     return len(stored)
 
 
@@ -71,22 +76,6 @@ def _store(events: Sequence[InnerEvent], sensitive: set[str]) -> list[_Stored]:
     ]
     new = db.rows(sql.TAKE_EVENTS, events=msgspec.json.encode(rows).decode())
     return [_Stored(events[place], pk, at, now, events[place].type in sensitive) for place, pk, at, now in new]
-
-
-def _call_offs(stored: list[_Stored], rules: list[Rule]) -> Iterator[call_offs.New]:
-    for rule in rules:
-        for each in stored if rule.row.cancel_on else ():
-            with suppress(Unfit):
-                if each.event.type in rule.row.cancel_on and (key := rule.key_of(each.event)):
-                    yield call_offs.New(key, each.happened_at, each.pk, f"{each.event.type} {each.event.id}")
-
-
-def _matching(stored: list[_Stored], rules: list[Rule]) -> Iterator[tuple[_Stored, Rule]]:
-    by_type = defaultdict(list)
-    for rule in rules:
-        if rule.row.enabled:
-            by_type[rule.row.event_type].append(rule)
-    return ((each, rule) for each in stored for rule in by_type[each.event.type] if rule.fits(each.event))
 
 
 def _add_matches(pairs: list[tuple[_Stored, Rule]]) -> None:

@@ -1,18 +1,21 @@
-"""Rules, ready to be asked about an event. Each process reads a rule again only when it has changed."""
+"""Rules, ready to be asked about an event. Each process reads them again only when one has changed."""
 
+import functools
 import uuid
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
-from events.conditions import Check, text_of
+from events import sql
+from events.conditions import Check, Operator, spellings, text_of
 from events.inner import InnerEvent, digest_of
 from events.models.rules import EventRule
 from events.parameters import as_time, find
 from notification_api.notifications import New, Origin
+from task_queue import db
 
 
 class Unfit(Exception):
@@ -35,9 +38,6 @@ class Rule:
             time_zone=row.time_zone,
             budget=row.budget,
         )
-
-    def fits(self, event: InnerEvent) -> bool:
-        return all(check.holds(event.data, self.zone) for check in self.conditions)
 
     def unmet(self, checks: list[Check], data: Mapping[str, Any]) -> list[Check]:
         return [check for check in checks if not check.holds(data, self.zone)]
@@ -81,26 +81,50 @@ def _parameter(event: InnerEvent, path: str) -> Any:
     return found
 
 
-_known: dict[uuid.UUID, Rule] = {}
+class Rulebook:
+    """All rules, even those that are off. Threads may share it."""
+
+    def __init__(self, rows: Iterable[EventRule]) -> None:
+        self.rules = {row.pk: Rule(row) for row in rows}
+        self.sensitive_types = {rule.row.event_type for rule in self.rules.values() if rule.row.sensitive}
+        self._cancelling: dict[str, list[Rule]] = {}
+        # By type, then by the parameter of a rule's first "one of" (None if it has none), then by each of its values.
+        self._index: dict[str, dict[str | None, dict[object, list[Rule]]]] = {}
+        for rule in self.rules.values():
+            for event_type in set(rule.row.cancel_on):
+                self._cancelling.setdefault(event_type, []).append(rule)
+            if rule.row.enabled:
+                self._file(rule)
+
+    def _file(self, rule: Rule) -> None:
+        check = next((check for check in rule.conditions if check.operator == Operator.IN), None)
+        by_value = self._index.setdefault(rule.row.event_type, {}).setdefault(check.parameter if check else None, {})
+        for spelling in spellings(check.values) if check else [None]:
+            by_value.setdefault(spelling, []).append(rule)
+
+    def matching(self, event: InnerEvent) -> list[Rule]:
+        """The index only narrows the field: asking each of 100 rules took 0.5 ms an event."""
+        candidates: dict[Rule, None] = {}
+        for parameter, by_value in self._index.get(event.type, {}).items():
+            for spelling in spellings(find(event.data, parameter)) if parameter else [None]:
+                candidates.update(dict.fromkeys(by_value.get(spelling, ())))
+        return [rule for rule in candidates if not rule.unmet(rule.conditions, event.data)]
+
+    def called_off_by(self, event: InnerEvent) -> Iterator[tuple[Rule, uuid.UUID]]:
+        for rule in self._cancelling.get(event.type, ()):
+            with suppress(Unfit):
+                if key := rule.key_of(event):
+                    yield rule, key
 
 
-def concerning(types: Collection[str]) -> list[Rule]:
-    """The rules that these types start or call off, even those that are off."""
-    return _rules(EventRule.objects.filter(Q(event_type__in=types) | Q(cancel_on__overlap=list(types))))
+def current() -> Rulebook:
+    return _load(db.value(sql.RULES_STAMP))
 
 
-def by_id(rule_id: uuid.UUID | None) -> Rule | None:
-    return next(iter(_rules(EventRule.objects.filter(pk=rule_id))), None) if rule_id else None
+@functools.lru_cache(maxsize=1)
+def _load(stamp: str | None) -> Rulebook:
+    return Rulebook(EventRule.objects.prefetch_related("condition_rows"))
 
 
 def is_sensitive(event_type: str) -> bool:
-    return EventRule.objects.filter(event_type=event_type, sensitive=True).exists()
-
-
-def _rules(rows: QuerySet[EventRule]) -> list[Rule]:
-    stamps = dict(rows.values_list("pk", "updated_at"))
-    if stale := [pk for pk, stamp in stamps.items() if pk not in _known or _known[pk].row.updated_at != stamp]:
-        _known.update(
-            {row.pk: Rule(row) for row in EventRule.objects.filter(pk__in=stale).prefetch_related("condition_rows")}
-        )
-    return [_known[pk] for pk in stamps if pk in _known]
+    return event_type in current().sensitive_types

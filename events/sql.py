@@ -2,6 +2,8 @@
 
 from task_queue.db import BY_INDEX
 
+RULES_STAMP = "SELECT md5(string_agg(id::text || extract(epoch FROM updated_at), '' ORDER BY id)) FROM events_eventrule"
+
 # Returns the new ones. Their ids rise with their places in the batch.
 TAKE_EVENTS = """
 WITH given AS MATERIALIZED (

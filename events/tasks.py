@@ -58,7 +58,7 @@ class _Step:
         self._event = InnerEvent(row.name, row.type, row.user_id, row.data or match.secret or {}, row.source, row.to)
 
     def take(self) -> None:
-        match, rule = self._match, rulebook.by_id(self._match.rule_id)
+        match, rule = self._match, rulebook.current().rules.get(self._match.rule_id)
         if rule is None or not rule.row.enabled:
             match.state, match.detail = State.DROPPED, _("The rule was switched off or deleted.")
             return

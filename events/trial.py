@@ -1,6 +1,5 @@
 """Tries a sample event against the rules. It stores and sends nothing, though it does call the data sources."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
@@ -36,16 +35,11 @@ class Trial:
 
 
 def try_event(event: InnerEvent) -> Trial:
-    rules, calls_off = rulebook.concerning([event.type]), []
-    for rule in rules:
-        with suppress(Unfit):
-            if event.type in rule.row.cancel_on and rule.key_of(event):
-                calls_off.append(rule.row)
-    findings = [_finding(rule, event) for rule in rules if rule.row.event_type == event.type]
-    others = (
-        EventRule.objects.exclude(event_type=event.type).order_by("event_type").values_list("event_type", flat=True)
-    )
-    return Trial(sorted(findings, key=lambda finding: not finding.matches), calls_off, list(others.distinct()))
+    rules = rulebook.current()
+    findings = [_finding(rule, event) for rule in rules.rules.values() if rule.row.event_type == event.type]
+    calls_off = [rule.row for rule, _key in rules.called_off_by(event)]
+    others = {rule.row.event_type for rule in rules.rules.values()} - {event.type}
+    return Trial(sorted(findings, key=lambda finding: not finding.matches), calls_off, sorted(others))
 
 
 def _finding(rule: Rule, event: InnerEvent) -> Finding:

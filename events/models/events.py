@@ -54,7 +54,7 @@ class Match(models.Model):
         FAILED = "failed", _("Failed")
 
     event = loose_key(Event, "matches", db_index=True)
-    rule = loose_key(EventRule, null=True)  # Never null. Declared so, since the rule may be deleted.
+    rule = loose_key(EventRule)  # It may have been deleted.
     state = models.CharField(max_length=10, choices=State.choices)
     detail = models.TextField(db_default="")
     key = models.UUIDField(null=True, help_text="A digest of the rule and the value by which it can be called off.")

@@ -1,3 +1,4 @@
+from unittest import mock
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -6,6 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from events import conditions
+from events.inner import InnerEvent
+from events.models.rules import EventRule
+from events.rulebook import Rulebook
 
 ZONE = ZoneInfo("Europe/Berlin")
 
@@ -61,3 +65,13 @@ def test_any_value_meets_exactly_one_of_two_opposites_and_breaks_no_range(value)
     data = {"x": value}
     assert holds({"x": [1, "a"]}, data) != holds({"x": {"not": [1, "a"]}}, data)
     assert not holds({"x": {"gte": "2027-02-10"}}, data) or not holds({"x": {"lte": "2027-02-09"}}, data)
+
+
+ALIKE = st.sampled_from([7, 7.0, "7", "007", "7.0", True, "true", 1, "a", 0, False, "", 1e50, "1e+50"])
+
+
+@given(st.lists(ALIKE, min_size=1, max_size=3), ALIKE | st.lists(ALIKE, max_size=3) | JSON)
+def test_the_rulebooks_index_misses_no_match_and_gives_none_twice(listed, value):
+    with mock.patch.multiple(EventRule, conditions=conditions.from_json({"x": listed}, ZONE), due_conditions=[]):
+        rules = Rulebook([EventRule(event_type="a")])
+    assert len(rules.matching(InnerEvent("1", "a", "1", {"x": value}))) == holds({"x": listed}, {"x": value})
