@@ -14,8 +14,10 @@ from events.fates import fates_of
 from events.models.events import Event
 from events.models.rules import EventRule
 from events.trial import try_event
+from notification_api.models.tokens import Scope
 from notification_api.paging import CursorPages, filters_of
 from notification_api.parsing import JsonParser, TooLarge
+from notification_api.viewsets import WrittenViewSet
 
 MAX_BATCH = 10_000
 
@@ -36,6 +38,7 @@ class EventViewSet(viewsets.GenericViewSet):
     queryset = Event.objects.defer("data")
     serializer_class = serializers.EventSerializer
     pagination_class = NewestFirst
+    scopes, read_scopes = (Scope.EVENTS,), (Scope.READ,)
     parser_classes = [JsonParser, CloudEventParser, CloudEventBatchParser]
 
     @extend_schema(
@@ -65,11 +68,12 @@ class EventViewSet(viewsets.GenericViewSet):
         return self.get_paginated_response(shown.data)
 
 
-class EventRuleViewSet(viewsets.ModelViewSet):
+class EventRuleViewSet(WrittenViewSet):
     """A change takes hold with the next event."""
 
     queryset = EventRule.objects.prefetch_related("condition_rows")
     serializer_class = serializers.EventRuleSerializer
+    scopes = (Scope.SEND,)
 
     @extend_schema(request=serializers.NewEventSerializer, responses=serializers.TrialSerializer)
     @action(detail=False, methods=["post"], url_path="try")

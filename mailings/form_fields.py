@@ -6,6 +6,7 @@ from typing import Any
 
 from django import forms
 from django.conf import settings
+from django.urls import reverse_lazy
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext_lazy as _
@@ -13,7 +14,7 @@ from unfold import widgets
 
 from mailings.models.options import MONEY_DIGITS, MONEY_PLACES
 from mailings.windows import SendWindow, time_zone_names
-from mailings.wording import UNITS, duration_text, in_largest_unit, money_text
+from mailings.wording import UNIT_NAMES, UNITS, duration_text, in_largest_unit, money_text
 
 
 class SideBySide(forms.MultiWidget):
@@ -28,9 +29,9 @@ class SideBySide(forms.MultiWidget):
 
 class DurationWidget(SideBySide):
     def __init__(self, *more: forms.Widget) -> None:
-        units = [(unit, f"{unit}s") for unit in reversed(UNITS)]
-        count = widgets.UnfoldAdminIntegerFieldWidget({"aria-label": "How many", "min": 1})
-        super().__init__([count, widgets.UnfoldAdminSelectWidget({"aria-label": "Unit"}, units), *more])
+        units = list(UNIT_NAMES.items())
+        count = widgets.UnfoldAdminIntegerFieldWidget({"aria-label": _("How many"), "min": 1})
+        super().__init__([count, widgets.UnfoldAdminSelectWidget({"aria-label": _("Unit")}, units), *more])
 
     def decompress(self, value: int | None) -> list[Any]:
         return list(in_largest_unit(value)) if value else [None, "minute"]
@@ -51,7 +52,9 @@ class DurationField(forms.MultiValueField):
             return None
         seconds = data_list[0] * UNITS[data_list[1] or "second"]
         if not 1 <= seconds <= self._max_seconds:
-            raise forms.ValidationError(f"Must be from 1 second to {duration_text(self._max_seconds)}.")
+            raise forms.ValidationError(
+                _("Must be from 1 second to %(time)s.") % {"time": duration_text(self._max_seconds)}
+            )
         return seconds
 
     def has_changed(self, initial: Any, data: Any) -> bool:
@@ -63,11 +66,14 @@ class DurationField(forms.MultiValueField):
 
 
 class WindowWidget(SideBySide):
-    between = "to"
+    between = "–"
 
     def __init__(self) -> None:
         super().__init__(
-            [widgets.UnfoldAdminTextInputWidget({"type": "time", "aria-label": label}) for label in ("Start", "End")]
+            [
+                widgets.UnfoldAdminTextInputWidget({"type": "time", "aria-label": label})
+                for label in (_("Start"), _("End"))
+            ]
         )
 
     def decompress(self, value: dict[str, str] | None) -> list[Any]:
@@ -87,7 +93,7 @@ class WindowField(forms.MultiValueField):
             return None
         start, end = data_list
         if start is None or end is None:
-            raise forms.ValidationError("Give both a start and an end, or neither.")
+            raise forms.ValidationError(_("Give both a start and an end, or neither."))
         try:
             return SendWindow(start, end).to_json()
         except ValueError as error:
@@ -129,3 +135,28 @@ class ZoneField(forms.ChoiceField):
 def _zone_choices() -> list[tuple[str, str]]:
     default = _("Default (%(zone)s)") % {"zone": settings.TIME_ZONE}
     return [("", default), *((name, name) for name in sorted(time_zone_names()))]
+
+
+class CategoriesWidget(widgets.UnfoldAdminTextInputWidget):
+    """editors.js adds the directory's categories below it, to pick from."""
+
+    def __init__(self) -> None:
+        super().__init__({"data-categories": reverse_lazy("admin:mailing_categories"), "autocomplete": "off"})
+
+
+class ValuesWidget(widgets.UnfoldAdminTextareaWidget):
+    """It holds a JSON object, which editors.js shows as rows of names and values."""
+
+    def __init__(self) -> None:
+        words = {
+            "name": _("Name"),
+            "value": _("Value"),
+            "kind": _("Kind"),
+            "text": _("Text"),
+            "number": _("Number"),
+            "list": _("List, with commas"),
+            "json": "JSON",
+            "add": _("Add a value"),
+            "remove": _("Remove"),
+        }
+        super().__init__({"rows": 4, "data-values": "", **{f"data-{key}": word for key, word in words.items()}})

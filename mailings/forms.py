@@ -1,6 +1,5 @@
 """The admin's form for a mailing. It rearranges the fields for staff, and leaves the rules to the model."""
 
-from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -10,11 +9,18 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from unfold import widgets
 
-from mailings.context import template_values
-from mailings.form_fields import DurationField, MoneyField, NamesField, WindowField, ZoneField
+from mailings.context import AUDIENCE_KEYS, template_values
+from mailings.form_fields import (
+    CategoriesWidget,
+    DurationField,
+    MoneyField,
+    NamesField,
+    ValuesWidget,
+    WindowField,
+    ZoneField,
+)
 from mailings.models import Mailing, MailingConflict
 from mailings.models.options import MAX_TTL_SECONDS
-from recipients.directory import EVERYONE
 
 
 class ContextField(forms.JSONField):
@@ -22,7 +28,7 @@ class ContextField(forms.JSONField):
         try:
             return super().to_python(value)
         except (RecursionError, ValueError) as error:
-            raise forms.ValidationError("This JSON is nested too deeply, or holds too long a number.") from error
+            raise forms.ValidationError(_("This JSON is nested too deeply, or holds too long a number.")) from error
 
     def bound_data(self, data: Any, initial: Any) -> Any:
         return forms.fields.InvalidJSONInput(data or "")  # Shown again exactly as it was typed.
@@ -32,22 +38,26 @@ class SendingOptionsForm(forms.ModelForm):
     """For any model that inherits `SendingOptions`."""
 
     send_window = WindowField(
-        help_text="In each user's own time zone, and it may span midnight. The inbox ignores it. "
-        "Left blank, a promotional message keeps to the site's window, if there is one."
+        label=_("Send window"),
+        help_text=_(
+            "In each user's own time zone, and it may span midnight. The inbox ignores it. "
+            "Left blank, a promotional message keeps to the site's window, if there is one."
+        ),
     )
     ttl_seconds = DurationField(
         MAX_TTL_SECONDS,
-        label="Time to live",
-        help_text="A message that has not left by then expires, and is never sent.",
+        label=_("Time to live"),
+        help_text=_("A message that has not left by then expires, and is never sent."),
     )
     budget = MoneyField(
-        help_text="The most that one run may cost. Paid steps beyond it are skipped. Blank is no limit."
+        label=_("Budget"),
+        help_text=_("The most that one run may cost. Paid steps beyond it are skipped. Blank is no limit."),
     )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if isinstance(plan := self.fields.get("plan"), forms.ModelChoiceField):
-            plan.empty_label = "Email alone"
+            plan.empty_label = _("Email alone")
         if policy := self.fields.get("address_policy"):
             policy.required = False  # The model's default stands in.
 
@@ -59,35 +69,64 @@ class StandingOrderForm(SendingOptionsForm):
     )
 
 
-class MailingForm(SendingOptionsForm):
+class AudienceForm(forms.Form):
     user_categories = NamesField(
-        label="Categories", required=False, help_text=f'Separated by commas. Everyone is "{EVERYONE}".'
+        label=_("Categories"),
+        required=False,
+        widget=CategoriesWidget,
+        help_text=_('Pick them, or type them with commas between. Everyone is "all".'),
     )
     category_match = forms.ChoiceField(
-        label="A user must be in",
-        choices=[("all", "all of these categories"), ("any", "any of these categories")],
+        label=_("A user must be in"),
+        choices=[("all", _("all of these categories")), ("any", _("any of these categories"))],
         required=False,
         widget=widgets.UnfoldAdminSelectWidget,
     )
-    exclude_categories = NamesField(label="Leave out", required=False, help_text="Users in any of these.")
-    context = ContextField(
-        label="Template values",
-        required=False,
-        widget=widgets.UnfoldAdminTextareaWidget({"rows": 4, "class": "notify-code"}),
-        help_text='A JSON object. With {"discount": 20}, the template can say {{ discount }}.',
+    exclude_categories = NamesField(
+        label=_("Leave out"), required=False, widget=CategoriesWidget, help_text=_("Users in any of these.")
     )
-    time_zone = ZoneField(help_text="The scheduled time is in this zone, and repeats keep their local time in it.")
+
+    def audience_keys(self) -> dict[str, Any]:
+        keys = {key: self.cleaned_data.get(key) for key in AUDIENCE_KEYS}
+        return {key: value for key, value in keys.items() if value and value != "all"}
+
+
+class TimeForm(forms.Form):
+    """Read it with UTC as the current zone, in which Django refuses no time on the way to the mailing's own."""
+
+    type_mailing = forms.ChoiceField(
+        label=_("Send"), choices=Mailing.Type.choices, widget=widgets.UnfoldAdminSelectWidget
+    )
+    scheduled_datetime = forms.SplitDateTimeField(
+        label=_("Scheduled time"), required=False, widget=widgets.UnfoldAdminSplitDateTimeWidget
+    )
+    time_zone = ZoneField(help_text=_("The scheduled time is in this zone, and repeats keep their local time in it."))
     repeat_frequency = forms.TypedChoiceField(
-        label="Repeat",
-        choices=[("", "Never"), *Mailing.Repeat.choices],
+        label=_("Repeat"),
+        choices=[("", _("Never")), *Mailing.Repeat.choices],
         required=False,
         empty_value=None,
         widget=widgets.UnfoldAdminSelectWidget,
     )
-    status = forms.ChoiceField(
-        choices=[(Mailing.Status.DRAFT.value, "Draft: do not send"), (Mailing.Status.PENDING.value, "Pending: send")],
-        widget=widgets.UnfoldAdminSelectWidget,
-        help_text="A Pending mailing goes out by itself when its time comes, and cannot be called back.",
+
+    def clean(self) -> dict[str, Any]:
+        super().clean()
+        data = self.cleaned_data
+        if typed := data.get("scheduled_datetime"):
+            data["scheduled_datetime"] = typed.replace(tzinfo=ZoneInfo(data.get("time_zone") or settings.TIME_ZONE))
+        return data
+
+    def unsaved(self) -> Mailing | None:
+        mailing = Mailing(**self.cleaned_data) if self.is_valid() else None
+        return mailing if mailing and not mailing.schedule_errors() else None
+
+
+class MailingForm(AudienceForm, TimeForm, SendingOptionsForm):
+    context = ContextField(
+        label=_("Template values"),
+        required=False,
+        widget=ValuesWidget,
+        help_text=_("With a value named discount, the template can say {{ discount }}."),
     )
     seen_run_id = forms.CharField(required=False, widget=forms.HiddenInput)
 
@@ -111,32 +150,16 @@ class MailingForm(SendingOptionsForm):
                 self.initial["context"][key] = names
 
     def clean(self) -> dict[str, Any]:
-        data = self.cleaned_data
-        super().clean()
+        data = super().clean()
         if not self.instance._state.adding:
             try:
                 self.instance.check_editable()
-                self.instance.check_change(data.get("status", self.instance.status), data.get("seen_run_id", ""))
+                self.instance.check_change(self.instance.status, data.get("seen_run_id", ""))
             except MailingConflict as conflict:
-                self.add_error(None, f"Nothing was saved. {conflict}")
-        if "context" in data:
-            data["context"] = self._join_context(data["context"] or {})
-        if data.get("scheduled_datetime"):
-            data["scheduled_datetime"] = self._in_own_zone(data["scheduled_datetime"])
+                self.add_error(None, f"{_('Nothing was saved.')} {conflict}")
+        if isinstance(context := data.get("context") or {}, dict) and "context" in data:
+            data["context"] = context | self.audience_keys()
         return data
-
-    def _join_context(self, context: Any) -> Any:
-        if isinstance(context, dict):
-            for key in ("user_categories", "exclude_categories"):
-                if self.cleaned_data.get(key):
-                    context[key] = self.cleaned_data[key]
-            if self.cleaned_data.get("category_match") == "any":
-                context["category_match"] = "any"
-        return context
-
-    def _in_own_zone(self, typed: datetime) -> datetime:
-        zone = ZoneInfo(self.cleaned_data.get("time_zone") or settings.TIME_ZONE)
-        return typed.replace(tzinfo=zone)
 
     def _update_errors(self, errors: forms.ValidationError) -> None:
         """The model reports on its context as a whole; an empty audience belongs beside the categories."""
@@ -144,5 +167,5 @@ class MailingForm(SendingOptionsForm):
         if any(error.code == "no_audience" for error in found.get("context", [])):
             del found["context"]
             if "context" not in self.errors:
-                self.add_error("user_categories", f'Name at least one category. Everyone is "{EVERYONE}".')
+                self.add_error("user_categories", _('Name at least one category. Everyone is "all".'))
         super()._update_errors(errors)  # type: ignore[misc]

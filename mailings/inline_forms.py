@@ -3,6 +3,7 @@
 from typing import Any
 
 from django import forms
+from django.utils.translation import gettext_lazy as _
 from unfold import widgets
 from unfold.forms import PaginationInlineFormSet
 
@@ -18,22 +19,22 @@ class ChannelsWidget(widgets.UnfoldAdminCheckboxSelectMultipleWidget):
 
 class StepForm(forms.ModelForm):
     number = forms.IntegerField(
-        label="Step",
+        label=_("Step"),
         required=False,
         min_value=1,
-        widget=widgets.UnfoldAdminIntegerFieldWidget({"style": "width:5rem;min-width:0", "placeholder": "next"}),
-        help_text="Change a number to move its step.",
+        widget=widgets.UnfoldAdminIntegerFieldWidget({"style": "width:5rem;min-width:0", "placeholder": _("next")}),
+        help_text=_("Change a number to move its step."),
     )
     channels = forms.MultipleChoiceField(
-        label="Send by",
+        label=_("Send by"),
         choices=list(CHANNEL_NAMES.items()),
         widget=ChannelsWidget,
-        error_messages={"required": "Choose at least one channel."},
+        error_messages={"required": _("Choose at least one channel.")},
     )
-    wait_seconds = DurationField(MAX_WAIT_SECONDS, label="Or else move on after")
+    wait_seconds = DurationField(MAX_WAIT_SECONDS, label=_("Or else move on after"))
 
     class Meta:
-        labels = {"until": "Stop once it is"}
+        labels = {"until": _("Stop once it is")}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from django.utils.translation import gettext_lazy as _
+
 CHANNELS = ("email", "sms", "push", "inbox")
-CHANNEL_NAMES = {"email": "email", "sms": "SMS", "push": "push", "inbox": "inbox"}
+CHANNEL_NAMES = {"email": _("email"), "sms": _("SMS"), "push": _("push"), "inbox": _("inbox")}
 UNTILS = ("sent", "delivered", "read")
 MAX_STEPS = 10
 MAX_WAIT_SECONDS = 30 * 86400
@@ -82,7 +84,7 @@ def _step_problems(step: object, is_last: bool) -> Iterator[tuple[str | None, st
         yield "until", "Must be sent, delivered or read."
     if wait is None:
         if until in ("delivered", "read") and not is_last:
-            yield "wait_seconds", f"Say how long to wait for the message to be {until} before the next step."
+            yield "wait_seconds", str(_("Say how long to wait for that before the next step."))
     elif type(wait) is not int or not 1 <= wait <= MAX_WAIT_SECONDS:
         yield "wait_seconds", f"Must be a whole number of seconds from 1 to {MAX_WAIT_SECONDS:,} (30 days)."
 

@@ -11,11 +11,11 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from mailings.languages import normalize_tag
-from mailings.models import Mailing, Plan, Template, Translation
+from mailings.models import Layout, Mailing, Plan, Template, Translation
 from mailings.models.options import MAX_TTL_SECONDS, MONEY_DIGITS, MONEY_PLACES, UNKNOWN_ZONE
 from mailings.models.template import MAX_TRANSLATIONS
 from mailings.plans import CHANNELS, MAX_STEPS, MAX_WAIT_SECONDS, UNTILS, Step, problems_in
-from mailings.sources import SOURCE_FIELDS
+from mailings.sources import FRAMED_FIELDS, SOURCE_FIELDS
 from mailings.windows import SendWindow, zone_named
 from mailings.wording import money_text
 
@@ -152,15 +152,27 @@ class TranslationsField(serializers.DictField):
         }
 
 
+class LayoutSerializer(CleanedModelSerializer):
+    """A frame that templates share."""
+
+    class Meta:
+        model = Layout
+        fields = ["id", "created_at", "updated_at", "name", *FRAMED_FIELDS]
+        extra_kwargs = {name: {"trim_whitespace": False} for name in FRAMED_FIELDS}
+
+
 class TemplateSerializer(CleanedModelSerializer):
     """A message's text for each channel, in the default language and its translations."""
 
     rows = ("translations",)
+    layout = serializers.PrimaryKeyRelatedField(
+        queryset=Layout.objects.all(), pk_field=serializers.UUIDField(), allow_null=True, required=False
+    )
     translations = TranslationsField(required=False, help_text="By language tag. Writing it replaces them all.")
 
     class Meta:
         model = Template
-        fields = ["id", "created_at", "updated_at", "name", *SOURCE_FIELDS, "translations"]
+        fields = ["id", "created_at", "updated_at", "name", "layout", *SOURCE_FIELDS, "translations"]
         extra_kwargs = TranslationSerializer.Meta.extra_kwargs
 
 
@@ -227,7 +239,7 @@ class MailingSerializer(SenderSerializer):
         fields = [
             *("id", "created_at", "updated_at", "title", "type_mailing", "status", *SenderSerializer.OPTIONS),
             *("context", "scheduled_datetime", "repeat_frequency", "execution_datetime", "address_policy"),
-            *("note", "last_error", "next_attempt_at"),
+            *("failure_threshold", "follow_up", "note", "last_error", "next_attempt_at"),
         ]
 
     def validate_status(self, status: str) -> str:

@@ -1,10 +1,24 @@
-"""Plans, durations and money, as people read them."""
+"""Plans, times, audiences and money, as people read them."""
 
 from decimal import Decimal
+from typing import TYPE_CHECKING
+
+from django.utils.text import capfirst
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy, ngettext
 
 from mailings.plans import CHANNEL_NAMES, Step, Steps, listed
 
+if TYPE_CHECKING:
+    from mailings.models import Mailing
+
 UNITS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
+UNIT_NAMES = {
+    "second": gettext_lazy("seconds"),
+    "minute": gettext_lazy("minutes"),
+    "hour": gettext_lazy("hours"),
+    "day": gettext_lazy("days"),
+}
 
 
 def in_largest_unit(seconds: int) -> tuple[int, str]:
@@ -13,11 +27,17 @@ def in_largest_unit(seconds: int) -> tuple[int, str]:
 
 def duration_text(seconds: int) -> str:
     count, unit = in_largest_unit(seconds)
-    return f"{count:,} {unit}{'' if count == 1 else 's'}"
+    words = {
+        "day": ngettext("%(count)s day", "%(count)s days", count),
+        "hour": ngettext("%(count)s hour", "%(count)s hours", count),
+        "minute": ngettext("%(count)s minute", "%(count)s minutes", count),
+        "second": ngettext("%(count)s second", "%(count)s seconds", count),
+    }
+    return words[unit] % {"count": count}
 
 
 def money_text(amount: Decimal) -> str:
-    whole, _, fraction = f"{amount or Decimal(0):f}".partition(".")
+    whole, _point, fraction = f"{amount or Decimal(0):f}".partition(".")
     return f"{whole}.{fraction.rstrip('0'):0<2}"
 
 
@@ -26,12 +46,38 @@ def plan_text(plan: Steps) -> str:
     parts = []
     previous = None
     for step in plan.steps:
-        channels = listed([CHANNEL_NAMES[channel] for channel in step.channels], "and")
-        parts.append(f"then {channels} {_condition(previous)}" if previous else channels)
+        channels = listed([str(CHANNEL_NAMES[channel]) for channel in step.channels], _("and"))
+        parts.append(_later_step(channels, previous) if previous else channels)
         previous = step
-    text = ", ".join(parts)
-    return text[:1].upper() + text[1:]
+    return capfirst(", ".join(parts))
 
 
-def _condition(step: Step) -> str:
-    return f"if not {step.until}" + (f" within {duration_text(step.wait_seconds)}" if step.wait_seconds else "")
+def _later_step(channels: str, previous: Step) -> str:
+    words = {
+        "sent": _("then %(channels)s if not sent"),
+        "delivered": _("then %(channels)s if not delivered"),
+        "read": _("then %(channels)s if not read"),
+    }
+    wait = previous.wait_seconds and _("within %(time)s") % {"time": duration_text(previous.wait_seconds)}
+    return f"{words[previous.until] % {'channels': channels}} {wait or ''}".strip()
+
+
+def time_text(mailing: "Mailing") -> str:
+    if mailing.is_immediate or mailing.scheduled_datetime is None:
+        return _("At once")
+    time = f"{mailing.scheduled_datetime.astimezone(mailing.zone):%Y-%m-%d %H:%M} {mailing.zone.key}"
+    return f"{time}, {mailing.get_repeat_frequency_display().lower()}" if mailing.repeat_frequency else time
+
+
+def audience_text(mailing: "Mailing") -> str:
+    if isinstance(wanted := mailing.follow_up, dict):
+        words = {"template_version": _("version"), "outcome": _("outcome"), "reason": _("reason")}
+        tests = ", ".join(f"{word} {wanted[key]}" for key, word in words.items() if key in wanted)
+        return _("Recipients of an earlier run, with: %(tests)s") % {"tests": tests}
+    context = mailing.context if isinstance(mailing.context, dict) else {}
+    names, without = (context.get(key) or [] for key in ("user_categories", "exclude_categories"))
+    joint = _("or") if context.get("category_match") == "any" else _("and")
+    text = _("Everyone") if names == ["all"] else listed(list(map(str, names)), joint)
+    if without:
+        return _("%(audience)s, without %(names)s") % {"audience": text, "names": ", ".join(map(str, without))}
+    return text

@@ -1,8 +1,9 @@
 """The Notification API's Django app."""
 
 from django.apps import AppConfig
+from django.utils.translation import gettext_lazy as _
 
 
 class NotificationApiConfig(AppConfig):
     name = "notification_api"
-    verbose_name = "Notifications"
+    verbose_name = _("Notifications")

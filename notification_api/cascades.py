@@ -65,7 +65,7 @@ def _arrays(recipients: Collection[Recipient]) -> dict[str, list[object]]:
 
 def advance(cascades: list[LockedCascade]) -> None:
     _load_deliveries(cascades)
-    runs = Run.objects.only("plan", "rank", "unit_prices", "started_at", "ttl_seconds", "stale_at").in_bulk(
+    runs = Run.objects.only("status", "plan", "rank", "unit_prices", "started_at", "ttl_seconds", "stale_at").in_bulk(
         {cascade.run_pk for cascade in cascades}
     )
     rules = {pk: Rules(Steps.from_json(run.plan), costs.paid_channels(run), run.expires_at) for pk, run in runs.items()}
@@ -79,7 +79,8 @@ def advance(cascades: list[LockedCascade]) -> None:
         if notification := notifications.get(cascade.notification_pk):
             its_rules = replace(its_rules, expires_at=notification.expires_at)
         # One that has ended stays ended: a late receipt can only change how its user is counted.
-        move = Move(is_over=True) if cascade.outcome else decide(its_rules, cascade.step, cascade.deliveries, now)
+        is_over = cascade.outcome or runs[cascade.run_pk].status == Run.Status.CANCELLED
+        move = Move(is_over=True) if is_over else decide(its_rules, cascade.step, cascade.deliveries, now)
         moves.append((cascade, move))
     _cancel_needless(moves, changes)
 

@@ -10,6 +10,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
 
 from mailings.models import Plan, Template
@@ -46,6 +47,7 @@ class Terms:
     ttl_seconds: int | None = None
     budget: Decimal | None = None
     address_policy: str = AddressPolicy.UNCHECKED
+    failure_threshold: int | None = None
     # Only Notify's own reminders and rules set these.
     kind: str = Run.Kind.MAILING
     subscription_ends_on: date | None = None
@@ -67,6 +69,7 @@ class Terms:
             "ttl_seconds": self.ttl_seconds,
             "budget": None if self.budget is None else f"{self.budget:.6f}",
             "address_policy": self.address_policy,
+            "failure_threshold": self.failure_threshold,
         }
         return {name: _digest(json.dumps(value, sort_keys=True))[:16] for name, value in fields.items()}
 
@@ -97,7 +100,9 @@ def _store(run: Run, chunk_id: int, user_ids: Sequence[str]) -> bool:
     """False if the same chunk is already there."""
     digest = _digest("\0".join(user_ids))
     chunk = {"run": run.pk, "number": chunk_id, "size": len(user_ids), "digest": digest}
-    if db.execute(sql.INSERT_CHUNK, user_ids=_array_literal(user_ids), **chunk):
+    if db.execute(
+        sql.INSERT_CHUNK, user_ids=_array_literal(user_ids), lowest=min(user_ids), highest=max(user_ids), **chunk
+    ):
         return True
     if not run.chunks.filter(number=chunk_id, digest=digest).exists():
         raise ChunkConflict(f"Chunk {chunk_id} of this run has already arrived, with other user_ids.")
@@ -106,9 +111,18 @@ def _store(run: Run, chunk_id: int, user_ids: Sequence[str]) -> bool:
 
 def open_run(terms: Terms, **fields: Any) -> Run:
     """`fields` are further columns of the run."""
+    run = draft_run(terms, **fields)
+    if terms.budget is not None and run.budget is None:
+        run.budget = Budget.objects.create(amount=terms.budget)
+    run.save()
+    return run
+
+
+def draft_run(terms: Terms, **fields: Any) -> Run:
+    """Unsaved, and without its budget."""
     plan = terms.plan.frozen() if terms.plan else EMAIL_ALONE
     version = terms.template.current_version()
-    run = Run(
+    return Run(
         mailing_id=terms.mailing_id,
         name=terms.run_id or str(uuid.uuid4()),
         is_named=terms.run_id is not None,
@@ -125,17 +139,14 @@ def open_run(terms: Terms, **fields: Any) -> Run:
         send_window=terms.send_window,
         time_zone=terms.time_zone,
         ttl_seconds=terms.ttl_seconds,
-        unit_prices=costs.unit_prices(plan, version),
+        unit_prices=costs.unit_prices(plan, version.content["sms_text"]),
         address_policy=terms.address_policy,
         kind=terms.kind,
         subscription_ends_on=terms.subscription_ends_on,
         stale_at=terms.stale_at,
+        failure_threshold=terms.failure_threshold or settings.AUTO_PAUSE_PERCENT,
         **fields,
     )
-    if terms.budget is not None and run.budget is None:
-        run.budget = Budget.objects.create(amount=terms.budget)
-    run.save()
-    return run
 
 
 def _find_run(terms: Terms) -> Run | None:

@@ -6,7 +6,6 @@ from decimal import Decimal
 
 from django.conf import settings
 
-from mailings.models import TemplateVersion
 from mailings.plans import Steps
 from notification_api.models import Run
 from notification_api.tally import Total
@@ -14,10 +13,10 @@ from transports.providers import providers
 from transports.segments import count_segments
 
 
-def unit_prices(plan: Steps, version: TemplateVersion) -> dict[str, str]:
+def unit_prices(plan: Steps, sms_text: str) -> dict[str, str]:
     """At the price of each channel's first paid provider. An SMS is reckoned by the length of its template."""
     prices = _prices(tuple(settings.PROVIDER_URLS.items()))
-    units = {"sms": count_segments(version.content["sms_text"])}
+    units = {"sms": count_segments(sms_text)}
     return {channel: str(prices.get(channel, 0) * units.get(channel, 1)) for channel in plan.channels}
 
 

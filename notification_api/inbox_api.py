@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
-from rest_framework import authentication, exceptions, mixins, permissions, serializers, viewsets
+from rest_framework import authentication, exceptions, mixins, serializers, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -16,6 +16,7 @@ from rest_framework.response import Response
 from mailings.serializers import StrictSerializer
 from notification_api import inbox
 from notification_api.models import InboxMessage
+from notification_api.models.tokens import Scope
 from notification_api.serializers import UserIdField
 from notification_api.tokens import BearerAuthentication, HasToken
 
@@ -55,9 +56,9 @@ class InboxScheme(OpenApiAuthenticationExtension):
         return {"type": "http", "scheme": "bearer", "description": "From POST /api/v1/inbox/tokens/."}
 
 
-class HasEitherToken(permissions.BasePermission):
+class HasEitherToken(HasToken):
     def has_permission(self, request: Request, view: object) -> bool:
-        return request.auth is not None
+        return isinstance(request.auth, InboxOwner) or super().has_permission(request, view)
 
 
 class InboxMessageSerializer(serializers.ModelSerializer):
@@ -88,6 +89,7 @@ class InboxViewSet(mixins.ListModelMixin, viewsets.GenericViewSet):
 
     authentication_classes = [InboxAuthentication, BearerAuthentication]
     permission_classes = [HasEitherToken]
+    scopes = read_scopes = (Scope.INBOX,)
     serializer_class = InboxMessageSerializer
     queryset = InboxMessage.objects.all()
 

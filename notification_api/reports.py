@@ -7,9 +7,10 @@ from decimal import Decimal
 
 from django.db.models import QuerySet
 
+from mailings.follow_ups import OUTCOMES
 from notification_api import costs, runs
 from notification_api.models import Delivery, Run, Tally
-from notification_api.tally import OUTCOMES, Total, totals_of
+from notification_api.tally import Total, totals_of
 
 SAMPLE = 1000
 

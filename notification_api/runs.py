@@ -5,8 +5,9 @@ import uuid
 from datetime import timedelta
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
-from notification_api import signals, sql
+from notification_api import history, signals, sql, steering
 from notification_api.models import Run, Tally
 from task_queue import clock, db, wakeup
 
@@ -55,9 +56,11 @@ def abandon_overdue() -> int:
 
 
 def finish_complete() -> int:
-    """End each run whose recipients all have an outcome, and keep the others' tallies short."""
+    """End each run whose recipients all have an outcome, pause those that are failing, and keep tallies short."""
     finished = 0
-    for run_pk, is_complete, is_scattered in db.rows(sql.RUNS_IN_PROGRESS):
+    for run_pk, is_complete, is_scattered, threshold, sent, failed in db.rows(sql.RUNS_IN_PROGRESS):
+        if not is_complete and steering.is_failing(threshold, sent, failed):
+            steering.pause_failing(run_pk, sent, failed)
         if is_complete or is_scattered:
             db.execute(sql.FOLD_TALLY, run=run_pk)
         if is_complete:
@@ -73,7 +76,9 @@ def fold_open_tallies() -> None:
 def _finish_if_still_complete(run_pk: int) -> bool:
     with db.watched_transaction():
         unlocked = Run.objects.select_for_update(no_key=True, skip_locked=True)
-        run = unlocked.filter(pk=run_pk, status=Run.Status.IN_PROGRESS).first()
+        run = unlocked.filter(
+            pk=run_pk, status__in=[Run.Status.IN_PROGRESS, Run.Status.CANCELLED], finished_at=None
+        ).first()
         if run is None or not db.value(sql.IS_COMPLETE, run=run_pk):
             return False
         finish(run)
@@ -81,23 +86,32 @@ def _finish_if_still_complete(run_pk: int) -> bool:
 
 
 def finish(run: Run) -> None:
-    run.status, run.finished_at = Run.Status.DONE, clock.now()
+    run.status, run.finished_at = run.status if run.status == Run.Status.CANCELLED else Run.Status.DONE, clock.now()
     run.save(update_fields=["status", "finished_at"])
     signals.run_finished.send(Run, run=run)
-    logger.info("Run %s of mailing %s is done", run.pk, run.mailing_id)
+    logger.info("Run %s of mailing %s is %s", run.pk, run.mailing_id, run.status)
 
 
 @transaction.atomic
-def retry_failed(run: Run) -> int:
+def retry_failed(run: Run, actor: history.Actor = None) -> int:
     """Queue the run's failed recipients again, with the template's latest text. Returns how many."""
     run = Run.objects.select_for_update(no_key=True).get(pk=run.pk)
-    if run.status not in (Run.Status.IN_PROGRESS, Run.Status.DONE):
+    if run.status not in (Run.Status.IN_PROGRESS, Run.Status.PAUSED, Run.Status.DONE):
         return 0
     version = run.template_version.template.current_version()
     retried = db.value(sql.RETRY_FAILED, run=run.pk, version=version.pk)
     if retried:
+        db.execute(sql.COUNT_AFRESH, run=run.pk)
+        history.note(actor, run, _("Retried the failed: %(count)d.") % {"count": retried})
+        wakeup.wake(sql.DELIVERIES)
+    if retried and run.status == Run.Status.DONE:
         run.status, run.finished_at = Run.Status.IN_PROGRESS, None
         run.save(update_fields=["status", "finished_at"])
         signals.run_reopened.send(Run, run=run)
-        wakeup.wake(sql.DELIVERIES)
     return retried
+
+
+def wind_down(run: Run) -> None:
+    """After a cancel has committed: enough for a small run to end there and then, even with no worker alive."""
+    steering.tidy_run(run.pk, Run.Status.CANCELLED)
+    _finish_if_still_complete(run.pk)

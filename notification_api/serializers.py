@@ -8,6 +8,7 @@ from rest_framework import exceptions, serializers
 from rest_framework.request import Request
 
 from mailings.context import check_context, template_values
+from mailings.follow_ups import OUTCOMES
 from mailings.models.options import AddressPolicy
 from mailings.plans import EMAIL_ALONE
 from mailings.serializers import MoneyField, SendingOptionsSerializer, StrictSerializer, template_field
@@ -62,6 +63,7 @@ class ChunkSerializer(SendingOptionsSerializer, StrictSerializer):
     template = template_field()
     context = serializers.JSONField(default=dict)  # type: ignore[assignment]
     address_policy = serializers.ChoiceField(AddressPolicy.choices, default=AddressPolicy.UNCHECKED.value)
+    failure_threshold = serializers.IntegerField(min_value=1, max_value=100, allow_null=True, default=None)
     user_ids = UserIdsField()
 
     def validate_context(self, context: Any) -> dict[str, Any]:
@@ -107,11 +109,24 @@ class ReportSerializer(AcceptedSerializer):
     checks = ChecksSerializer(source="progress.checks", help_text="Paid address checks. Their cost is part of `cost`.")
     saved = MoneyField(help_text="Against sending the plan's dearest step to all.")
     budget = MoneyField(allow_null=True)
+    template_version = serializers.IntegerField(
+        source="run.template_version.number", help_text="For those still to come."
+    )
     note = serializers.CharField(source="run.note", allow_blank=True)
 
 
 class RetriedSerializer(serializers.Serializer):
     retried = serializers.IntegerField()
+
+
+class FollowUpSerializer(StrictSerializer):
+    """Those of the run's recipients who meet all that is given."""
+
+    outcome = serializers.ChoiceField(OUTCOMES, required=False)
+    reason = serializers.CharField(max_length=40, required=False)
+    template_version = serializers.IntegerField(
+        min_value=1, max_value=2**31 - 1, required=False, help_text="Was sent it."
+    )
 
 
 class DeliverySerializer(serializers.ModelSerializer):

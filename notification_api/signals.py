@@ -4,3 +4,4 @@ from django.dispatch import Signal
 
 run_finished = Signal()
 run_reopened = Signal()
+run_steered = Signal()  # Paused, resumed or cancelled.

@@ -9,8 +9,8 @@ DELIVERIES = "notify_deliveries"
 LOCK_MAILING = "SELECT pg_advisory_xact_lock(hashtextextended(%(mailing_id)s::text, 0))"
 
 INSERT_CHUNK = """
-INSERT INTO notification_api_chunk (run_id, number, user_ids, size, digest)
-VALUES (%(run)s, %(number)s, %(user_ids)s::text[], %(size)s, %(digest)s)
+INSERT INTO notification_api_chunk (run_id, number, user_ids, size, digest, lowest, highest)
+VALUES (%(run)s, %(number)s, %(user_ids)s::text[], %(size)s, %(digest)s, %(lowest)s, %(highest)s)
 ON CONFLICT (run_id, number) DO NOTHING
 """
 
@@ -33,17 +33,19 @@ def _fold(runs: str) -> str:
         DELETE FROM notification_api_tally WHERE id = ANY(ARRAY(
             SELECT id FROM notification_api_tally WHERE run_id = ANY({runs}) FOR UPDATE SKIP LOCKED))
         RETURNING *)
-    INSERT INTO notification_api_tally (run_id, outcome, reason, channel, recipients, deliveries, cost)
-    SELECT run_id, outcome, reason, channel, sum(recipients), sum(deliveries), sum(cost) FROM folded
-    GROUP BY run_id, outcome, reason, channel HAVING (sum(recipients), sum(deliveries), sum(cost)) <> (0, 0, 0)
+    INSERT INTO notification_api_tally (run_id, hour, outcome, reason, channel, recipients, deliveries, cost)
+    SELECT run_id, hour, outcome, reason, channel, sum(recipients), sum(deliveries), sum(cost) FROM folded
+    GROUP BY run_id, hour, outcome, reason, channel HAVING (sum(recipients), sum(deliveries), sum(cost)) <> (0, 0, 0)
     """
 
 
-_IN_PROGRESS = "status = 'in_progress' AND finished_at IS NULL"
+# A cancelled run goes on until each of its recipients has been recorded as such.
+_IN_PROGRESS = "status IN ('in_progress', 'cancelled') AND finished_at IS NULL"
 _IS_OPEN = "coalesce(open_until > queue_now(), false)"
 
 _IS_SCATTERED = """
-(SELECT count(*) > 2 * count(DISTINCT (outcome, reason, channel)) FROM notification_api_tally WHERE run_id = run.id)
+(SELECT count(*) > 2 * count(DISTINCT (hour, outcome, reason, channel)) FROM notification_api_tally
+    WHERE run_id = run.id)
 """
 
 FOLD_TALLY = _fold("ARRAY[%(run)s]")
@@ -56,8 +58,23 @@ _COMPLETE = """
 run.recipients <= (SELECT coalesce(sum(recipients), 0) FROM notification_api_tally WHERE run_id = run.id)
 """
 
+# Not failures: an outage, which pausing would not mend, and dead push tokens, which any audience is full of.
+_SENT_AND_FAILED = """
+SELECT coalesce(sum(deliveries) FILTER (WHERE outcome = 'sent'), 0) AS sent,
+    coalesce(sum(deliveries) FILTER (WHERE outcome = 'failed' AND (channel, reason) <> ('push', 'rejected')
+        AND reason NOT IN ('provider_unavailable', 'directory_unavailable', 'check_unavailable')), 0) AS failed
+FROM notification_api_tally WHERE run_id = run.id
+"""
+
 RUNS_IN_PROGRESS = f"""{BY_INDEX}
-SELECT id, {_COMPLETE}, {_IS_SCATTERED} FROM notification_api_run run WHERE {_IN_PROGRESS} AND NOT {_IS_OPEN}
+SELECT id, {_COMPLETE}, {_IS_SCATTERED}, CASE status WHEN 'in_progress' THEN failure_threshold END,
+    so_far.sent - sent_before, so_far.failed - failed_before
+FROM notification_api_run run, LATERAL ({_SENT_AND_FAILED}) AS so_far WHERE {_IN_PROGRESS} AND NOT {_IS_OPEN}
+"""
+
+COUNT_AFRESH = f"""
+UPDATE notification_api_run run SET (sent_before, failed_before) = ({_SENT_AND_FAILED}), resumed_at = queue_now()
+WHERE id = %(run)s
 """
 
 IS_COMPLETE = f"SELECT {_COMPLETE} FROM notification_api_run run WHERE id = %(run)s"
@@ -225,4 +242,87 @@ MAKE_DUE = f"""
 UPDATE notification_api_delivery SET due_at = queue_now(), parked = false WHERE id = ANY(ARRAY(
     SELECT id FROM notification_api_delivery
     WHERE id = ANY(ARRAY({DELIVERY_IDS_OF_NOTIFICATIONS})) AND state = 'waiting' FOR UPDATE SKIP LOCKED))
+"""
+
+_ON_SHELF = "state = 'waiting' AND shelf = 'stopped'"
+
+_UNTIDY = f"""
+SELECT id, status FROM notification_api_run run WHERE finished_at IS NULL AND revision > 0 AND (status = 'cancelled'
+    OR status = 'in_progress'
+        AND EXISTS (SELECT FROM notification_api_delivery WHERE run_id = run.id AND {_ON_SHELF} OFFSET 0))
+"""
+
+UNTIDY_RUNS = BY_INDEX + _UNTIDY
+
+ANY_RUN_TO_TIDY = f"EXISTS ({_UNTIDY})"
+
+UNSHELVE = f"""{BY_INDEX}
+UPDATE notification_api_delivery SET shelf = '', reason = '', due_at = least(due_at, queue_now()) WHERE id = ANY(ARRAY(
+    SELECT id FROM notification_api_delivery WHERE run_id = %(run)s AND {_ON_SHELF}
+    LIMIT %(limit)s FOR UPDATE SKIP LOCKED))
+"""
+
+_COUNT_CANCELLED = """
+INSERT INTO notification_api_tally (run_id, outcome, reason, channel, recipients, deliveries)
+SELECT %(run)s, 'cancelled', 'cancelled', channel, count(*) FILTER (WHERE NOT in_cascade), count(*)
+FROM cancelled GROUP BY channel
+"""
+
+# One that may have been sent already is left for a worker to settle.
+CANCEL_WAITING = f"""{BY_INDEX}
+WITH cancelled AS (
+    UPDATE notification_api_delivery
+    SET state = 'cancelled', reason = 'cancelled', detail = '', parked = false, shelf = '', finished_at = queue_now()
+    WHERE id = ANY(ARRAY(
+        SELECT id FROM notification_api_delivery
+        WHERE run_id = %(run)s AND state = 'waiting' AND reserved IS NULL AND receipt = ''
+        LIMIT %(limit)s FOR UPDATE SKIP LOCKED))
+    RETURNING user_id, notification_id, rank, channel, in_cascade),
+nudged AS (
+    INSERT INTO notification_api_nudge (run_id, user_id, notification_id, rank)
+    SELECT %(run)s, user_id, notification_id, rank FROM cancelled WHERE in_cascade),
+counted AS ({_COUNT_CANCELLED})
+SELECT count(*) FROM cancelled
+"""
+
+# The rest of one chunk. Its users get deliveries too, so that each can be listed, exported and looked up.
+CANCEL_CHUNK = f"""{BY_INDEX}
+WITH run AS (
+    SELECT id, rank, template_version_id, first_channels, is_cascade, next_chunk, next_offset FROM notification_api_run
+    WHERE id = %(run)s AND next_chunk <= total_chunk FOR NO KEY UPDATE SKIP LOCKED),
+rest AS (
+    SELECT run.*, unnest(chunk.user_ids[next_offset + 1 :]) AS user_id
+    FROM run JOIN notification_api_chunk chunk ON chunk.run_id = run.id AND chunk.number = run.next_chunk),
+moved AS (
+    UPDATE notification_api_run r SET next_chunk = run.next_chunk + 1, next_offset = 0 FROM run WHERE r.id = run.id
+    RETURNING r.id),
+cascades AS (
+    INSERT INTO notification_api_cascade (run_id, template_version_id, user_id, outcome)
+    SELECT id, template_version_id, user_id, 'cancelled' FROM rest WHERE is_cascade
+    ON CONFLICT DO NOTHING RETURNING id),
+cancelled AS (
+    INSERT INTO notification_api_delivery
+        (run_id, template_version_id, rank, in_cascade, user_id, channel, state, reason, finished_at)
+    SELECT id, template_version_id, rank, is_cascade, user_id, unnest(first_channels), 'cancelled', 'cancelled',
+        queue_now()
+    FROM rest ON CONFLICT DO NOTHING RETURNING channel, in_cascade),
+counted AS ({_COUNT_CANCELLED}
+    UNION ALL SELECT %(run)s, 'cancelled', '', '', count(*), 0 FROM cascades HAVING count(*) > 0)
+SELECT count(*) FROM moved
+"""
+
+HASTEN_NUDGES = """
+UPDATE notification_api_nudge SET due_at = queue_now() WHERE id = ANY(ARRAY(
+    SELECT id FROM notification_api_nudge WHERE run_id = %(run)s AND due_at > queue_now()
+    LIMIT %(limit)s FOR UPDATE SKIP LOCKED))
+"""
+
+DELIVERY_IDS_OF_USER = """
+SELECT id FROM notification_api_delivery
+WHERE (user_id, run_id) >= (%(user_id)s, %(run)s) AND (user_id, run_id) <= (%(user_id)s, %(run)s)
+"""
+
+IS_IN_CHUNKS = """
+SELECT EXISTS (SELECT FROM notification_api_chunk WHERE run_id = %(run)s
+    AND CASE WHEN %(user_id)s BETWEEN lowest AND highest THEN %(user_id)s = ANY(user_ids) END)
 """

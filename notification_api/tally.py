@@ -8,8 +8,6 @@ from django.db.models import Sum
 
 from notification_api.models import Delivery, Tally
 
-OUTCOMES = ("sent", "skipped", "failed", "expired", "cancelled")
-
 
 def outcome_of(state: str) -> str:
     return "sent" if state in Delivery.REACHED else state

@@ -11,6 +11,7 @@ from rest_framework import authentication, exceptions, permissions
 from rest_framework.request import Request
 
 from notification_api.models import ApiToken
+from notification_api.models.tokens import Scope
 
 
 def issue(token: ApiToken) -> str:
@@ -43,14 +44,27 @@ class BearerAuthentication(authentication.BaseAuthentication):
         return "Bearer"
 
 
+def require(request: Request, *scopes: str) -> None:
+    """Any one of them will do."""
+    if not isinstance(request.auth, ApiToken) or {Scope.ALL.value, *scopes}.isdisjoint(request.auth.scopes):
+        raise exceptions.PermissionDenied(f"This needs a token with the scope {' or '.join(scopes or [Scope.ALL])}.")
+
+
 class HasToken(permissions.BasePermission):
+    """A view names its `scopes`, and its `read_scopes` where those that may write there may not also read."""
+
     def has_permission(self, request: Request, view: object) -> bool:
-        return isinstance(request.auth, ApiToken)
+        if not isinstance(request.auth, ApiToken):
+            return False
+        scopes = getattr(view, "scopes", ())
+        is_reading = request.method in permissions.SAFE_METHODS
+        require(request, *getattr(view, "read_scopes", (Scope.READ, *scopes)) if is_reading else scopes)
+        return True
 
 
-class HasTokenOrIsStaff(HasToken):
+class HasTokenOrIsStaff(permissions.BasePermission):
     def has_permission(self, request: Request, view: object) -> bool:
-        return super().has_permission(request, view) or request.user.is_staff
+        return isinstance(request.auth, ApiToken) or request.user.is_staff
 
 
 class BearerScheme(OpenApiAuthenticationExtension):

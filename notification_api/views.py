@@ -1,6 +1,7 @@
 """The Notification API's routes."""
 
 import uuid
+from typing import Any
 
 from django.db.models import Prefetch, QuerySet
 from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema, extend_schema_view
@@ -13,13 +14,22 @@ from mailings.models import TemplateVersion
 from notification_api import receipts, reports, runs, serializers
 from notification_api.chunks import Terms, accept_chunks
 from notification_api.models import Delivery, Run
+from notification_api.models.tokens import Scope
 from notification_api.paging import CursorPagesById, filters_of
+from notification_api.viewsets import token_of
+from scheduler.steering import steer_run
 
 _RUN_PARAMETERS = [OpenApiParameter("mailing_id", uuid.UUID, OpenApiParameter.PATH), serializers.RUN_ID_PARAMETER]
 
 
+def _steers(view: Any) -> Any:
+    described = extend_schema(request=None, parameters=_RUN_PARAMETERS, responses=serializers.ReportSerializer)
+    return described(action(detail=True, methods=["post"])(view))
+
+
 class NotificationViewSet(viewsets.ViewSet):
     lookup_field = "mailing_id"
+    scopes = (Scope.SEND,)
 
     @extend_schema(
         request=serializers.ChunkSerializer,
@@ -49,7 +59,26 @@ class NotificationViewSet(viewsets.ViewSet):
     @action(detail=True, methods=["post"], url_path="retry-failed")
     def retry_failed(self, request: Request, mailing_id: str) -> Response:
         """Send again to the recipients who failed, and only to them, with the template's latest text."""
-        return Response({"retried": runs.retry_failed(_run(request, mailing_id))})
+        return Response({"retried": runs.retry_failed(_run(request, mailing_id), token_of(request))})
+
+    @_steers
+    def pause(self, request: Request, mailing_id: str) -> Response:
+        """Takes hold within two seconds."""
+        return self._steer(request, mailing_id)
+
+    @_steers
+    def resume(self, request: Request, mailing_id: str) -> Response:
+        """The rest get the template's latest text."""
+        return self._steer(request, mailing_id)
+
+    @_steers
+    def cancel(self, request: Request, mailing_id: str) -> Response:
+        """All who are still waiting end as cancelled."""
+        return self._steer(request, mailing_id)
+
+    def _steer(self, request: Request, mailing_id: str) -> Response:
+        steer_run(_run(request, mailing_id), self.action, token_of(request))
+        return self.retrieve(request, mailing_id)
 
 
 def _run(request: Request, mailing_id: str) -> Run:
@@ -66,6 +95,7 @@ class DeliveryViewSet(viewsets.ReadOnlyModelViewSet):
 
     serializer_class = serializers.DeliverySerializer
     pagination_class = CursorPagesById
+    scopes, read_scopes = (Scope.RECEIPTS,), (Scope.READ, Scope.SEND)
     queryset = Delivery.objects.prefetch_related(
         Prefetch("run", Run.objects.only("mailing_id", "name")),
         Prefetch("template_version", TemplateVersion.objects.only("number")),

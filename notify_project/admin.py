@@ -1,13 +1,21 @@
-"""Staff accounts and groups, in the admin's own look."""
+"""Staff accounts, groups and failed logins, in the admin's own look."""
 
+from axes.models import AccessAttempt
 from django.contrib import admin
+from django.contrib.admin.models import LogEntry
 from django.contrib.auth import admin as auth_admin
 from django.contrib.auth.models import Group, User
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
 from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationForm
 
+from notification_api import history
+from notify_project.admin_tools import RecordAdmin
+
 admin.site.unregister([User, Group])
-admin.site.index_title = "Overview"
+admin.site.index_title = _("Overview")
 
 
 @admin.register(User)
@@ -16,7 +24,25 @@ class UserAdmin(auth_admin.UserAdmin, ModelAdmin):
     add_form = UserCreationForm
     change_password_form = AdminPasswordChangeForm
 
+    def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
+        return super().get_queryset(request).exclude(history.STAND_INS)
+
+    def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
+        """Their entries in the history would go with them. Make such an account inactive."""
+        return super().has_delete_permission(request, obj) and not (obj and LogEntry.objects.filter(user=obj).exists())
+
 
 @admin.register(Group)
 class GroupAdmin(auth_admin.GroupAdmin, ModelAdmin):
     pass
+
+
+@admin.register(AccessAttempt)
+class FailedLoginAdmin(RecordAdmin):
+    """Deleting an account's rows unlocks it."""
+
+    list_display = fields = ["username", "ip_address", "failures_since_start", "attempt_time"]
+    search_fields = ["username"]
+
+    def has_delete_permission(self, request: HttpRequest, obj: AccessAttempt | None = None) -> bool:
+        return ModelAdmin.has_delete_permission(self, request, obj)

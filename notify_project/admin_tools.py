@@ -1,17 +1,22 @@
 """What the apps' admin modules share."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django.contrib import admin, messages
 from django.contrib.admin.options import InlineModelAdmin
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 from django.template.loader import render_to_string
 from django.template.response import TemplateResponse
+from django.utils.translation import gettext as _
 from unfold.admin import ModelAdmin
 
+from mailings.models import MailingConflict
 from notification_api import reports
 from notification_api.models import Run
 from notification_api.reports import Progress
+from notify_project.run_panel import may_launch
 from notify_project.templatetags.notify_admin import progress_bar
 
 
@@ -21,9 +26,23 @@ def progress_cell(progress: Progress) -> str:
 
 def report_retried(request: HttpRequest, count: int) -> None:
     if count:
-        messages.success(request, f"{count:,} failed will be tried again.")
+        messages.success(request, _("Will be tried again: %(count)d.") % {"count": count})
     else:
-        messages.info(request, "Nothing has failed, so there is nothing to retry.")
+        messages.info(request, _("Nothing has failed, so there is nothing to retry."))
+
+
+def steer(request: HttpRequest, act: Callable[[str], object]) -> None:
+    """Calls `act` with the button that was pressed, and says how that went."""
+    said = {"pause": _("Paused."), "resume": _("Resumed."), "cancel": _("Cancelled.")}
+    action = request.POST.get("action", "")
+    if not may_launch(request) or action not in said:
+        raise PermissionDenied
+    try:
+        act(action)
+    except MailingConflict as conflict:
+        messages.error(request, str(conflict))
+    else:
+        messages.success(request, said[action])
 
 
 class RecordAdmin(ModelAdmin):

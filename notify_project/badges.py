@@ -7,7 +7,7 @@ from django.template.loader import render_to_string
 _COLOURS = {
     "success": ("done", "sent", "delivered", "read", "working", "active", "notified", "valid", "replayed"),
     "info": ("pending", "in processing", "in_progress", "receiving", "sending", "running", "replaying"),
-    "warning": ("paused", "skipped", "expired", "abandoned", "unverifiable", "set_aside"),
+    "warning": ("paused", "skipped", "expired", "abandoned", "unverifiable", "set_aside", "in_force"),
     "danger": ("failed", "broken", "revoked", "invalid"),
 }
 

@@ -3,41 +3,45 @@
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import F, Q
 from django.http import HttpRequest
+from django.utils.translation import gettext as _
 
 from mailings.models import Mailing
 from notification_api import reports
+from notification_api.chart import chart
 from notification_api.models import Run
-from transports.models import ProviderHealth
-from transports.providers import providers
+from notify_project import health
+from notify_project.run_panel import may_watch
+from scheduler.models import Reminder
+from task_queue.heartbeats import life_of
 
-SHOWN = 8
-
-
-def is_capturing() -> bool:
-    return any(provider.scheme == "capture" for found in providers().values() for provider in found)
-
-
-def stopped_providers() -> list[ProviderHealth]:
-    configured = [provider.name for found in providers().values() for provider in found]
-    return list(ProviderHealth.objects.filter(Q(broken_since__isnull=False) | Q(paused=True), name__in=configured))
+SHOWN = 6
 
 
 def environment_badge(request: HttpRequest) -> list[str] | None:
     if settings.DEMO:
-        return ["Demo: nothing is sent", "info"]
-    return ["Capturing, not sending", "warning"] if is_capturing() else None
+        return [_("Demo: nothing is sent"), "info"]
+    return [_("Capturing, not sending"), "warning"] if health.is_capturing() else None
 
 
 def add_dashboard(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
-    context["is_capturing"] = is_capturing()
-    if request.user.has_perm("mailings.view_mailing") or request.user.has_perm("mailings.change_mailing"):
+    context.update(is_capturing=health.is_capturing(), scheduler=life_of("scheduler"), workers=life_of("worker"))
+    if may_watch(request):
+        runs = Run.objects.exclude(kind=Run.Kind.RULE)
+        coming = Q(status=Mailing.Status.PENDING) | Q(status=Mailing.Status.PAUSED, paused_from=Mailing.Status.PENDING)
         context.update(
             shows_mailings=True,
-            stopped_providers=stopped_providers(),
-            recent_runs=reports.latest(Run.objects.exclude(kind=Run.Kind.RULE), SHOWN),
-            upcoming=Mailing.objects.filter(status=Mailing.Status.PENDING).order_by("scheduled_datetime")[:SHOWN],
-            troubled=Mailing.objects.exclude(last_error="").order_by("-updated_at")[:SHOWN],
+            providers=health.provider_states(),
+            stopped_providers=health.stopped_providers(),
+            queue_age=max(backlog.age for backlog in health.backlogs()),
+            chart=chart(by_day="days" in request.GET),
+            open_runs=reports.latest(runs.filter(finished_at=None, recipients__isnull=False), 4 * SHOWN),
+            recent_runs=reports.latest(runs.exclude(finished_at=None), SHOWN),
+            upcoming=Mailing.objects.filter(coming).order_by(F("scheduled_datetime").asc(nulls_first=True))[:SHOWN],
+            troubled=[
+                *Mailing.objects.exclude(last_error="").order_by("-updated_at")[:SHOWN],
+                *Reminder.objects.filter(enabled=True).exclude(last_error="")[:SHOWN],
+            ],
         )
     return context

@@ -13,6 +13,7 @@ def logging_settings(level: str) -> dict[str, object]:
         "loggers": {
             # Replaces Django's own handlers, which log only under DEBUG and mail errors to the admins.
             "django": {"handlers": [], "level": "INFO" if level == "DEBUG" else level},
+            "axes": {"level": "ERROR"},  # It announces itself at each start. Failed logins show in the admin.
             # Its lower levels print whole URLs, which may hold secrets.
             "urllib3": {"level": "ERROR"},
         },

@@ -1,11 +1,12 @@
-"""Mends three ways in which Django would mishandle an odd request."""
+"""Mends the ways in which Django would mishandle an odd request."""
 
 import io
 from collections.abc import Callable
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest, HttpResponsePermanentRedirect
-from django.middleware import common
+from django.middleware import common, locale
+from django.utils import translation
 
 View = Callable[[HttpRequest], HttpResponse]
 
@@ -44,3 +45,13 @@ class CommonMiddleware(common.CommonMiddleware):
     """After a 301, clients repeat a POST that lacked its trailing slash as a GET, and see success."""
 
     response_redirect_class = _RedirectKeepingMethod
+
+
+class LocaleMiddleware(locale.LocaleMiddleware):
+    """Programs read the API's errors, so those are in English whatever their client asks for."""
+
+    def process_request(self, request: HttpRequest) -> None:
+        if request.path.startswith("/api/"):
+            translation.activate(settings.LANGUAGE_CODE)
+        else:
+            super().process_request(request)

@@ -1,6 +1,7 @@
 """Django settings, read from the environment and `.env`. docs/configuration.md describes them."""
 
 import shutil
+from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
 
@@ -48,6 +49,9 @@ MAX_WAIT_SECONDS = env.seconds("MAX_WAIT_SECONDS", 86400, allow_zero=True)
 POLL_SECONDS = env.seconds("POLL_SECONDS", 1)
 PROMO_SEND_WINDOW = env.send_window("PROMO_SEND_WINDOW")
 PROMO_DAILY_CAP = env.integer("PROMO_DAILY_CAP", 1, highest=1000) if env.text("PROMO_DAILY_CAP") else None
+AUTO_PAUSE_PERCENT = env.integer("AUTO_PAUSE_PERCENT", 25, highest=100)
+AUTO_PAUSE_AFTER = env.integer("AUTO_PAUSE_AFTER", 300, highest=10**9)
+PHONE_REGION = env.text("PHONE_REGION").upper()
 LOG_LEVEL = env.choice("LOG_LEVEL", "INFO", LEVELS)
 LOGGING = logging_settings(LOG_LEVEL)
 
@@ -64,6 +68,15 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
 ]
+AUTHENTICATION_BACKENDS = ["notify_project.logins.Throttle", "django.contrib.auth.backends.ModelBackend"]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+# By name, not by address: behind a proxy all staff share one, and a guesser has many.
+AXES_LOCKOUT_PARAMETERS = ["username"]
+AXES_LOCKOUT_CALLABLE = "notify_project.logins.locked_out"
+AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
+AXES_ENABLE_ADMIN = AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+SILENCED_SYSTEM_CHECKS = ["axes.W006"]  # It asks for the address.
 
 INSTALLED_APPS = [
     "unfold",
@@ -75,6 +88,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "django.contrib.humanize",
     "django.contrib.postgres",
+    "axes",
     "rest_framework",
     "drf_spectacular",
     "drf_spectacular_sidecar",
@@ -95,11 +109,13 @@ MIDDLEWARE = [
     "notify_project.middleware.refuse_nul",
     "notify_project.middleware.measure_streamed_body",
     "django.contrib.sessions.middleware.SessionMiddleware",
+    "notify_project.middleware.LocaleMiddleware",
     "notify_project.middleware.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 TEMPLATES = [
     {
@@ -115,6 +131,9 @@ TEMPLATES = [
         },
     }
 ]
+LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English"), ("ru", "Русский")]
+LOCALE_PATHS = [BASE_DIR / "notify_project" / "locale"]
 ROOT_URLCONF = "notify_project.urls"
 WSGI_APPLICATION = "notify_project.wsgi.application"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

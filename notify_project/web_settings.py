@@ -5,6 +5,7 @@ from typing import Any
 from django.http import HttpRequest
 from django.templatetags.static import static
 from django.urls import reverse_lazy
+from django.utils.translation import gettext_lazy as _
 
 __all__ = ["REST_FRAMEWORK", "SPECTACULAR_SETTINGS", "UNFOLD"]
 
@@ -38,13 +39,14 @@ SPECTACULAR_SETTINGS = {
         "MailingStatus": "mailings.models.Mailing.Status",
         "MatchState": "events.models.events.Match.State",
         "DeliveryState": "notification_api.models.Delivery.State",
+        "RehearsalStatus": "workers.models.Rehearsal.Status",
         "RunStatus": "notification_api.models.Run.Status",
         "ReceiptStatus": "notification_api.serializers.RECEIPT_STATUSES",
     },
 }
 
 
-def _page(title: str, icon: str, model: str) -> dict[str, Any]:
+def _page(title: Any, icon: str, model: str) -> dict[str, Any]:
     app, name = model.split(".")
 
     def may_see(request: HttpRequest) -> bool:
@@ -53,51 +55,71 @@ def _page(title: str, icon: str, model: str) -> dict[str, Any]:
     return {"title": title, "icon": icon, "link": reverse_lazy(f"admin:{app}_{name}_changelist"), "permission": may_see}
 
 
-_NAVIGATION = {
-    "Write": [
-        _page("Mailings", "campaign", "mailings.mailing"),
-        _page("Event rules", "rule", "events.eventrule"),
-        _page("Reminders", "event_upcoming", "scheduler.reminder"),
-        _page("Templates", "article", "mailings.template"),
-        _page("Plans", "alt_route", "mailings.plan"),
-    ],
-    "Follow": [
-        _page("Runs", "monitoring", "notification_api.run"),
-        _page("Deliveries", "mail", "notification_api.delivery"),
-        _page("Events", "bolt", "events.event"),
-        _page("Captured messages", "inbox", "transports.capturedmessage"),
-    ],
-    "Recipients": [
-        _page("Contacts", "contacts", "recipients.contact"),
-        _page("Categories", "label", "recipients.category"),
-        _page("Consent", "unsubscribe", "recipients.consent"),
-        _page("Suppressions", "block", "recipients.suppression"),
-        _page("Address checks", "verified", "recipients.addresscheck"),
-    ],
-    "Connect": [
-        _page("Data sources", "database", "mailings.datasource"),
-        _page("Kafka topics", "stream", "events.topic"),
-        _page("Set-aside messages", "inventory_2", "events.setasidemessage"),
-        _page("API tokens", "key", "notification_api.apitoken"),
-        {"title": "API reference", "icon": "api", "link": reverse_lazy("api-docs")},
-    ],
-    "Operate": [
-        _page("Providers", "cardiology", "transports.providerhealth"),
-        _page("Tasks", "checklist", "task_queue.task"),
-        _page("Staff", "person", "auth.user"),
-        _page("Groups", "group", "auth.group"),
-    ],
-}
+_NAVIGATION = [
+    {
+        "title": _("Write"),
+        "items": [
+            _page(_("Mailings"), "campaign", "mailings.mailing"),
+            _page(_("Event rules"), "rule", "events.eventrule"),
+            _page(_("Reminders"), "event_upcoming", "scheduler.reminder"),
+            _page(_("Templates"), "article", "mailings.template"),
+            _page(_("Layouts"), "dashboard_customize", "mailings.layout"),
+            _page(_("Plans"), "alt_route", "mailings.plan"),
+        ],
+    },
+    {
+        "title": _("Follow"),
+        "items": [
+            _page(_("Look up a person"), "person_search", "notification_api.delivery")
+            | {"link": reverse_lazy("admin:look_up")},
+            _page(_("Runs"), "monitoring", "notification_api.run"),
+            _page(_("Deliveries"), "mail", "notification_api.delivery"),
+            _page(_("Events"), "bolt", "events.event"),
+            _page(_("Captured messages"), "inbox", "transports.capturedmessage"),
+        ],
+    },
+    {
+        "title": _("Recipients"),
+        "items": [
+            _page(_("Contacts"), "contacts", "recipients.contact"),
+            _page(_("Categories"), "label", "recipients.category"),
+            _page(_("Consent"), "unsubscribe", "recipients.consent"),
+            _page(_("Suppressions"), "block", "recipients.suppression"),
+            _page(_("Address checks"), "verified", "recipients.addresscheck"),
+        ],
+    },
+    {
+        "title": _("Connect"),
+        "items": [
+            _page(_("Data sources"), "database", "mailings.datasource"),
+            _page(_("Kafka topics"), "stream", "events.topic"),
+            _page(_("Set-aside messages"), "inventory_2", "events.setasidemessage"),
+            _page(_("API tokens"), "key", "notification_api.apitoken"),
+            {"title": _("API reference"), "icon": "api", "link": reverse_lazy("api-docs")},
+        ],
+    },
+    {
+        "title": _("Operate"),
+        "items": [
+            _page(_("Providers"), "cardiology", "transports.providerhealth"),
+            _page(_("Tasks"), "checklist", "task_queue.task"),
+            _page(_("Staff"), "person", "auth.user"),
+            _page(_("Groups"), "group", "auth.group"),
+            _page(_("Failed logins"), "lock", "axes.accessattempt"),
+        ],
+    },
+]
 
 UNFOLD = {
     "SITE_TITLE": "Notify",
     "SITE_HEADER": "Notify",
     "SITE_SYMBOL": "send",
     "SITE_URL": None,
+    "SHOW_LANGUAGES": True,
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": lambda request: static("notify/icon.svg")}],
     "ENVIRONMENT": "notify_project.dashboard.environment_badge",
     "DASHBOARD_CALLBACK": "notify_project.dashboard.add_dashboard",
     "STYLES": [lambda request: static("notify/admin.css")],
-    "SCRIPTS": [lambda request: static("notify/admin.js")],
-    "SIDEBAR": {"navigation": [{"title": title, "items": items} for title, items in _NAVIGATION.items()]},
+    "SCRIPTS": [lambda request: static("notify/admin.js"), lambda request: static("notify/editors.js")],
+    "SIDEBAR": {"navigation": _NAVIGATION},
 }

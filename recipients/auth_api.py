@@ -5,7 +5,17 @@ from datetime import date
 
 from recipients.auth_api_http import AuthApiHttp, Query, RefusedError
 from recipients.auth_api_replies import parse_categories, parse_id_page, parse_profiles
-from recipients.directory import EVERYONE, MAX_PROFILES, Audience, Directory, DirectoryError, InvalidProfile, Profile
+from recipients.directory import (
+    EVERYONE,
+    MAX_PROFILES,
+    Audience,
+    Directory,
+    DirectoryError,
+    InvalidProfile,
+    Profile,
+    Size,
+    size_of,
+)
 from recipients.user_ids import normalize_user_ids
 
 PAGE_SIZE = 10_000
@@ -24,6 +34,11 @@ class AuthApiDirectory(Directory):
         query = audience_query(audience)
         if EVERYONE not in audience.exclude:
             yield from filter(None, self.id_pages(query))
+
+    def size(self, audience: Audience) -> Size:
+        total = self._http.call("GET", "/users/ids", [*audience_query(audience), ("limit", "1")]).get("total")
+        is_given = type(total) is int and total >= 0 and EVERYONE not in audience.exclude
+        return Size(total) if is_given and total is not None else size_of(self.user_ids(audience))
 
     def expiring_on(self, day: date) -> Iterator[list[str]]:
         return filter(None, self.id_pages([("expires_on", day.isoformat())]))

@@ -8,7 +8,16 @@ from datetime import date
 from django.db import InterfaceError, OperationalError, connection
 from django.db.models import QuerySet
 
-from recipients.directory import EVERYONE, MAX_PROFILES, Audience, Directory, DirectoryError, InvalidProfile, Profile
+from recipients.directory import (
+    EVERYONE,
+    MAX_PROFILES,
+    Audience,
+    Directory,
+    DirectoryError,
+    InvalidProfile,
+    Profile,
+    Size,
+)
 from recipients.models import Category, Contact
 from recipients.text import excerpt
 from recipients.user_ids import normalize_user_ids
@@ -22,6 +31,10 @@ class ContactDirectory(Directory):
 
     def user_ids(self, audience: Audience) -> Iterator[list[str]]:
         yield from self._pages(self._members(audience))
+
+    def size(self, audience: Audience) -> Size:
+        with _database():
+            return Size(self._members(audience).count())
 
     def expiring_on(self, day: date) -> Iterator[list[str]]:
         return self._pages(Contact.objects.filter(subscription_expires_at=day))

@@ -1,7 +1,8 @@
 """The one interface to wherever users come from."""
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
@@ -67,12 +68,31 @@ class InvalidProfile:
     problem: str
 
 
+@dataclass(frozen=True)
+class Size:
+    count: int
+    is_whole: bool = True  # False if counting took too long, and there may be more.
+
+
+def size_of(pages: Iterable[list[str]], seconds: float = 2) -> Size:
+    deadline, seen = time.monotonic() + seconds, set[int]()
+    for page in pages:
+        seen.update(map(hash, page))
+        if time.monotonic() > deadline:
+            return Size(len(seen), is_whole=False)
+    return Size(len(seen))
+
+
 class Directory(ABC):
     """Safe to share between threads. Every method may raise DirectoryError."""
 
     @abstractmethod
     def user_ids(self, audience: Audience) -> Iterator[list[str]]:
         """The audience's normalised ids, page by page. An id may repeat."""
+
+    @abstractmethod
+    def size(self, audience: Audience) -> Size:
+        """For a page that is waiting."""
 
     @abstractmethod
     def expiring_on(self, day: date) -> Iterator[list[str]]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from django import forms
 from django.utils.text import capfirst
+from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminSelect2MultipleWidget, UnfoldAdminTextareaWidget, UnfoldAdminTextInputWidget
 
 from recipients import suppression
@@ -27,7 +28,7 @@ class JsonText(forms.CharField):
             place = f"line {error.lineno}, column {error.colno}"
             raise forms.ValidationError(f"This is not valid JSON. {error.msg}: {place}.") from None
         except (ValueError, RecursionError):
-            raise forms.ValidationError("This JSON is nested too deeply, or holds too long a number.") from None
+            raise forms.ValidationError(_("This JSON is nested too deeply, or holds too long a number.")) from None
 
     def has_changed(self, initial: Any, data: Any) -> bool:
         return self.clean(data) != (initial or {})
@@ -55,9 +56,9 @@ class ContactForm(forms.ModelForm):
         choices=_category_choices,
         required=False,
         widget=UnfoldAdminSelect2MultipleWidget,
-        help_text="Mailings choose their audience by category. Add new ones under Categories.",
+        help_text=_("Mailings choose their audience by category. Add new ones under Categories."),
     )
-    push_tokens = Lines(required=False, widget=UnfoldAdminTextareaWidget({"rows": 2}), help_text="One to a line.")
+    push_tokens = Lines(required=False, widget=UnfoldAdminTextareaWidget({"rows": 2}), help_text=_("One to a line."))
     attributes = JsonText(
         required=False,
         widget=UnfoldAdminTextareaWidget({"rows": 5}),
@@ -88,8 +89,10 @@ class SuppressionForm(forms.ModelForm):
     address = forms.CharField(
         max_length=suppression.MAX_ADDRESS_LENGTH,
         widget=UnfoldAdminTextInputWidget,
-        help_text="An email address, a phone number with its country code, a push token, or for the inbox a user id. "
-        "It will get no messages at all, not even service messages.",
+        help_text=_(
+            "An email address, a phone number with its country code, a push token, or for the inbox a user id. "
+            "It will get no messages at all, not even service messages."
+        ),
     )
     detail = forms.CharField(max_length=2000, required=False, widget=UnfoldAdminTextareaWidget({"rows": 2}))
 
@@ -102,5 +105,5 @@ class SuppressionForm(forms.ModelForm):
         except ValueError as error:
             raise forms.ValidationError(capfirst(str(error))) from None
         if suppression.suppressed(channel, [address]):
-            raise forms.ValidationError("This address is suppressed already.")
+            raise forms.ValidationError(_("This address is suppressed already."))
         return address

@@ -1,13 +1,15 @@
-"""The routes for consent and suppression, with their full paths."""
+"""The routes for contacts, consent and suppression, with their full paths."""
 
 from django.urls import path, re_path
 from rest_framework.routers import SimpleRouter
 
 from recipients import links
 from recipients.unsubscribe_page import unsubscribe
-from recipients.views import ConsentView, SuppressionViewSet
+from recipients.views.consent import ConsentView, SuppressionViewSet
+from recipients.views.contacts import ContactViewSet
 
 _api = SimpleRouter()
+_api.register("api/v1/contacts", ContactViewSet, basename="contact")
 _api.register("api/v1/suppressions", SuppressionViewSet, basename="suppression")
 
 urlpatterns = [

@@ -11,7 +11,7 @@ from typing import Any
 from django.conf import settings
 from django.db.models import Q, QuerySet
 
-from mailings.context import audience_of, template_values
+from mailings.context import template_values
 from mailings.data_sources import calls
 from mailings.data_sources.asking import Pending, resolve
 from mailings.models import Mailing
@@ -20,7 +20,7 @@ from notification_api import runs
 from notification_api.chunks import Terms, accept_chunks, open_run
 from notification_api.models import Run
 from recipients.directory import DirectoryError
-from recipients.selection import get_directory
+from scheduler import audiences
 from scheduler.attempts import Attempt, describe_failure
 from scheduler.series import end_occurrence
 from scheduler.spool import SpooledAudience, spool
@@ -92,7 +92,7 @@ def _look_up(mailing: Mailing) -> dict[str, Any] | Pending:
 
 def _pages(mailing: Mailing) -> Iterator[list[str]]:
     checked = time.monotonic()
-    for page in get_directory().user_ids(audience_of(mailing.context)):
+    for page in audiences.pages_of(mailing):
         yield page
         if time.monotonic() - checked > RECHECK_SECONDS:  # Spares the directory when passes overlap.
             checked = time.monotonic()
@@ -101,11 +101,11 @@ def _pages(mailing: Mailing) -> Iterator[list[str]]:
 
 
 def _hand_over(mailing: Mailing, audience: SpooledAudience, values: dict[str, Any]) -> str:
-    terms = _terms(mailing, audience.total_chunk)
+    terms = terms_of(mailing, audience.total_chunk)
     with db.watched_transaction():
         locked = _unchanged(mailing).select_for_update().first()
         # Field by field too, since QuerySet.update() leaves updated_at alone.
-        if locked is None or _terms(locked, audience.total_chunk) != terms or locked.context != mailing.context:
+        if locked is None or terms_of(locked, audience.total_chunk) != terms or locked.context != mailing.context:
             raise Overtaken
         terms = replace(terms, context=values)
         if Run.objects.filter(mailing_id=mailing.pk, name=terms.run_id).exists():
@@ -122,7 +122,7 @@ def _hand_over(mailing: Mailing, audience: SpooledAudience, values: dict[str, An
     return f"Handed over {audience.recipients:,} recipients in {audience.total_chunk:,} chunks."
 
 
-def _terms(mailing: Mailing, total_chunk: int) -> Terms:
+def terms_of(mailing: Mailing, total_chunk: int) -> Terms:
     due = None if mailing.is_immediate else mailing.scheduled_datetime
     return Terms(
         mailing_id=mailing.pk,
@@ -139,6 +139,7 @@ def _terms(mailing: Mailing, total_chunk: int) -> Terms:
         ttl_seconds=mailing.ttl_seconds,
         budget=mailing.budget,
         address_policy=mailing.address_policy,
+        failure_threshold=mailing.failure_threshold,
     )
 
 

@@ -1,14 +1,14 @@
-"""The scheduler's signal receivers: a mailing or a reminder was saved; a run ended or was reopened."""
+"""The scheduler's signal receivers: a mailing or a reminder was saved; a run ended or changed course."""
 
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.db.models.signals import post_save
 from django.dispatch import receiver
 
 from mailings.models import Mailing
 from notification_api.models import Run
-from notification_api.signals import run_finished, run_reopened
+from notification_api.signals import run_finished, run_reopened, run_steered
 from scheduler.handover import StartMailing
 from scheduler.models import Reminder
 from scheduler.series import end_occurrence
@@ -42,6 +42,16 @@ def reopen_mailing(run: Run, **kwargs: Any) -> None:
     _mailing_of(run).filter(status=Mailing.Status.DONE).update(
         status=Mailing.Status.IN_PROCESSING, updated_at=QueueNow()
     )
+
+
+@receiver(run_steered)
+def follow_run(run: Run, **kwargs: Any) -> None:
+    status, sending = Mailing.Status, Mailing.Status.IN_PROCESSING
+    its = _mailing_of(run).filter(Q(status=sending) | Q(status=status.PAUSED, paused_from=sending))
+    now = {Run.Status.PAUSED.value: status.PAUSED, Run.Status.CANCELLED.value: status.CANCELLED}.get(
+        run.status, sending
+    )
+    its.update(status=now, paused_from=sending, updated_at=QueueNow())
 
 
 def _mailing_of(run: Run) -> QuerySet[Mailing]:

@@ -1,8 +1,8 @@
 """The REST route for reminders."""
 
-from rest_framework import viewsets
-
 from mailings.serializers import SenderSerializer
+from notification_api.models.tokens import Scope
+from notification_api.viewsets import WrittenViewSet
 from scheduler.models import Reminder
 
 
@@ -17,8 +17,9 @@ class ReminderSerializer(SenderSerializer):
         ]
 
 
-class ReminderViewSet(viewsets.ModelViewSet):
+class ReminderViewSet(WrittenViewSet):
     """One message goes for each user, expiry date and threshold. It starts as soon as it is saved."""
 
     queryset = Reminder.objects.all()
     serializer_class = ReminderSerializer
+    scopes = (Scope.SEND,)

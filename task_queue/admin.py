@@ -4,6 +4,7 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
 from unfold.decorators import action
 
 from notify_project.admin_tools import RecordAdmin, report_retried
@@ -23,20 +24,20 @@ class TaskAdmin(RecordAdmin):
     readonly_fields = ["status", "traceback"]
     change_form_outer_before_template = "admin/notify/task_panel.html"
 
-    @admin.display(description="state", ordering="state")
+    @admin.display(description=_("state"), ordering="state")
     def status(self, task: Task) -> str:
-        return badge(task.state)
+        return badge(task.state, task.get_state_display())
 
-    @admin.display(description="error")
+    @admin.display(description=_("error"))
     def last_error(self, task: Task) -> str:
         return task.error.strip().rpartition("\n")[2][:120]
 
-    @admin.display(description="error")
+    @admin.display(description=_("error"))
     def traceback(self, task: Task) -> str:
         return format_html('<pre class="notify-text">{}</pre>', task.error) if task.error else "-"
 
-    @action(description="Retry the selected failed tasks", permissions=["operate"])
+    @action(description=_("Retry the selected failed tasks"), permissions=["operate"])
     def retry(self, request: HttpRequest, queryset: QuerySet[Task]) -> None:
         for task in queryset.filter(state=Task.State.FAILED):
-            self.log_change(request, task, "Retried.")
+            self.log_change(request, task, str(_("Retried.")))
         report_retried(request, retry_failed(queryset))

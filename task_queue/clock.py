@@ -12,5 +12,10 @@ class QueueNow(models.Func):
     output_field = models.DateTimeField()
 
 
+class ThisHour(models.Func):
+    template = "date_trunc('hour', queue_now(), 'UTC')"
+    output_field = models.DateTimeField()
+
+
 def now() -> datetime:
     return db.value("SELECT queue_now()")

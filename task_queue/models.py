@@ -1,7 +1,8 @@
-"""The columns that every queue table has, and the table of tasks."""
+"""The columns that every queue table has, the table of tasks, and that of heartbeats."""
 
 from django.db import models
 from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
 
 from task_queue.clock import QueueNow
 
@@ -9,15 +10,15 @@ from task_queue.clock import QueueNow
 class Rank(models.IntegerChoices):
     """A priority, as queue tables store it: the lowest goes first."""
 
-    HIGH = 0
-    NORMAL = 1
-    LOW = 2
+    HIGH = 0, _("High")
+    NORMAL = 1, _("Normal")
+    LOW = 2, _("Low")
 
 
 class Priority(models.TextChoices):
-    LOW = "low"
-    NORMAL = "normal"
-    HIGH = "high"
+    LOW = "low", _("Low")
+    NORMAL = "normal", _("Normal")
+    HIGH = "high", _("High")
 
     @property
     def rank(self) -> int:
@@ -27,15 +28,17 @@ class Priority(models.TextChoices):
 class QueueRow(models.Model):
     """A row that workers claim under a lease. It is claimed while `lease_expires_at` is set."""
 
-    rank = models.SmallIntegerField("priority", choices=Rank.choices, db_default=Rank.NORMAL.value)
-    due_at = models.DateTimeField(db_default=QueueNow())
-    attempts = models.SmallIntegerField(db_default=0)
+    rank = models.SmallIntegerField(_("priority"), choices=Rank.choices, db_default=Rank.NORMAL.value)
+    due_at = models.DateTimeField(_("due"), db_default=QueueNow())
+    attempts = models.SmallIntegerField(_("attempts"), db_default=0)
     lease = models.IntegerField(db_default=0, help_text="Rises with each claim. Every write names it.")
     lease_expires_at = models.DateTimeField(null=True, blank=True)
-    rescues = models.SmallIntegerField(db_default=0, help_text="How often a worker stopped while it held this.")
+    rescues = models.SmallIntegerField(
+        _("rescues"), db_default=0, help_text=_("How often a worker stopped while it held this.")
+    )
     crashes = models.SmallIntegerField(db_default=0, help_text="How often a worker stopped while running only this.")
-    created_at = models.DateTimeField(db_default=QueueNow())
-    finished_at = models.DateTimeField(null=True, blank=True)
+    created_at = models.DateTimeField(_("created"), db_default=QueueNow())
+    finished_at = models.DateTimeField(_("ended"), null=True, blank=True)
 
     class Meta:
         abstract = True
@@ -43,17 +46,21 @@ class QueueRow(models.Model):
 
 class Task(QueueRow):
     class State(models.TextChoices):
-        WAITING = "waiting"
-        RUNNING = "running"
-        DONE = "done"
-        FAILED = "failed"
+        WAITING = "waiting", _("Waiting")
+        RUNNING = "running", _("Running")
+        DONE = "done", _("Done")
+        FAILED = "failed", _("Failed")
 
-    name = models.CharField(max_length=200)
-    payload = models.JSONField()
-    state = models.CharField(max_length=10, choices=State.choices, db_default=State.WAITING.value)
+    name = models.CharField(_("name"), max_length=200)
+    payload = models.JSONField(
+        _("payload"),
+    )
+    state = models.CharField(_("state"), max_length=10, choices=State.choices, db_default=State.WAITING.value)
     error = models.TextField(blank=True, db_default="")
 
     class Meta:
+        verbose_name = _("task")
+        verbose_name_plural = _("tasks")
         indexes = [
             models.Index(fields=["rank", "due_at"], condition=Q(state="waiting"), name="task_waiting"),
             models.Index(fields=["lease_expires_at"], condition=Q(state="running"), name="task_running"),
@@ -69,3 +76,18 @@ class Task(QueueRow):
 
     def __str__(self) -> str:
         return f"{self.name} #{self.pk}"
+
+
+class Heartbeat(models.Model):
+    """A process's last sign of life."""
+
+    name = models.TextField(primary_key=True)
+    role = models.CharField(max_length=20)
+    at = models.DateTimeField()
+    alive_until = models.DateTimeField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.name

@@ -7,16 +7,17 @@ from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import Case, QuerySet, When
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
-from django.template.defaultfilters import pluralize
+from django.shortcuts import get_object_or_404, redirect
 from django.template.loader import render_to_string
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST
 from unfold.admin import ModelAdmin
 from unfold.widgets import UnfoldAdminTextInputWidget
 
-from notify_project.admin_tools import RecordAdmin
+from notify_project.admin_tools import RecordAdmin, admin_page
 from notify_project.badges import badge
 from recipients.suppression import clean_address
 from transports import health
@@ -38,21 +39,22 @@ class CapturedMessageAdmin(RecordAdmin):
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return ModelAdmin.has_delete_permission(self, request, obj)
 
-    @admin.display(description="HTML")
+    @admin.display(description=_("HTML"))
     def preview(self, message: CapturedMessage) -> str:
         if not message.html:
             return "-"
         return format_html('<iframe class="notify-preview" title="Message" sandbox srcdoc="{}"></iframe>', message.html)
 
-    @admin.display(description="text")
+    @admin.display(description=_("text"))
     def text_part(self, message: CapturedMessage) -> str:
         return format_html('<pre class="notify-text">{}</pre>', message.text)
 
+    @admin.display(description=_("delivery"))
     def delivery(self, message: CapturedMessage) -> str:
         if message.delivery_id < 0:
-            return "None: this is a test message."
+            return str(_("None: this is a test message."))
         url = reverse("admin:notification_api_delivery_change", args=[message.delivery_id])
-        return format_html('<a class="notify-link" href="{}">To user {}</a>', url, message.user_id)
+        return format_html('<a class="notify-link" href="{}">{} {}</a>', url, _("user id"), message.user_id)
 
 
 class TestMessageForm(forms.Form):
@@ -61,7 +63,9 @@ class TestMessageForm(forms.Form):
     def __init__(self, channel: str, *args: Any) -> None:
         super().__init__(*args)
         self._channel = channel
-        self.fields["to"].label = {"email": "Email address", "sms": "Phone number", "push": "Device token"}[channel]
+        self.fields["to"].label = {"email": _("Email address"), "sms": _("Phone number"), "push": _("Device token")}[
+            channel
+        ]
 
     def clean_to(self) -> str:
         try:
@@ -96,19 +100,27 @@ class ProviderAdmin(RecordAdmin):
         places = [When(name=name, then=place) for place, name in enumerate(configured)]
         return ProviderHealth.objects.filter(name__in=configured).order_by(Case(*places))
 
+    @admin.display(description=_("provider"))
     def provider(self, row: ProviderHealth) -> str:
         return row.name
 
+    @admin.display(description=_("status"))
     def status(self, row: ProviderHealth) -> str:
-        return badge("paused" if row.paused else "broken" if row.broken_since else "working")
+        state = "paused" if row.paused else "broken" if row.broken_since else "working"
+        return badge(state, {"paused": _("Paused"), "broken": _("Broken"), "working": _("Working")}[state])
 
+    @admin.display(description=_("limits"))
     def limits(self, row: ProviderHealth) -> str:
         provider = _configured()[row.name]
-        rate = f", {provider.rate:g} a second" if provider.rate else ""
-        price = f", {provider.price} each" if provider.price else ""
-        return f"{provider.connections} connection{pluralize(provider.connections)}{rate}{price}"
+        limits = [
+            ngettext("%(count)d connection", "%(count)d connections", provider.connections)
+            % {"count": provider.connections},
+            provider.rate and _("%(rate)g a second") % {"rate": provider.rate},
+            provider.price and _("%(price)s each") % {"price": provider.price},
+        ]
+        return ", ".join(str(limit) for limit in limits if limit)
 
-    @admin.display(description="last error")
+    @admin.display(description=_("last error"))
     def problem(self, row: ProviderHealth) -> str:
         return render_to_string("admin/notify/provider_error.html", {"provider": row})
 
@@ -124,8 +136,9 @@ class ProviderAdmin(RecordAdmin):
     def pause_view(self, request: HttpRequest) -> HttpResponse:
         row, paused = self._chosen(request), request.POST.get("paused") == "1"
         ProviderHealth.objects.filter(pk=row.pk).update(paused=paused)
-        self.log_change(request, row, "Paused." if paused else "Resumed.")
-        messages.success(request, f"{row.name} is {'paused' if paused else 'resumed'}.")
+        said = str(_("Paused.") if paused else _("Resumed."))
+        self.log_change(request, row, said)
+        messages.success(request, f"{row.name}: {said}")
         return redirect("admin:transports_providerhealth_changelist")
 
     def test_view(self, request: HttpRequest) -> HttpResponse:
@@ -134,9 +147,8 @@ class ProviderAdmin(RecordAdmin):
         result = None
         if form.is_valid():
             result = send_test(_configured()[row.name], form.cleaned_data["to"])
-            self.log_change(request, row, f"Sent a test: {result.verdict}.")
-        context = {"title": f"Test {row.name}", "form": form, "result": result, "opts": self.opts}
-        return render(request, "admin/notify/provider_test.html", self.admin_site.each_context(request) | context)
+            self.log_change(request, row, _("Sent a test to %(address)s.") % {"address": form.cleaned_data["to"][:254]})
+        return admin_page(self, request, "provider_test", title=f"{_('Test')}: {row.name}", form=form, result=result)
 
 
 def _configured() -> dict[str, Provider]:

@@ -2,6 +2,7 @@
 
 from django.db import models
 from django.db.models.functions import Now
+from django.utils.translation import gettext_lazy as _
 
 
 class CapturedMessage(models.Model):
@@ -9,14 +10,18 @@ class CapturedMessage(models.Model):
 
     # No foreign key: deliveries belong to a higher app.
     delivery_id = models.BigIntegerField(unique=True)
-    channel = models.CharField(max_length=32)
+    channel = models.CharField(_("channel"), max_length=32)
     user_id = models.TextField(blank=True)
-    to = models.TextField(blank=True)
-    subject = models.TextField(blank=True)
+    to = models.TextField(_("to"), blank=True)
+    subject = models.TextField(_("subject"), blank=True)
     text = models.TextField(blank=True)
     html = models.TextField("HTML", blank=True)
     headers = models.JSONField(default=dict, blank=True)
-    created_at = models.DateTimeField(db_default=Now(), db_index=True, editable=False)
+    created_at = models.DateTimeField(_("created"), db_default=Now(), db_index=True, editable=False)
+
+    class Meta:
+        verbose_name = _("captured message")
+        verbose_name_plural = _("captured messages")
 
     def __str__(self) -> str:
         return f"{self.channel} to {self.to or self.user_id}"
@@ -37,7 +42,8 @@ class ProviderHealth(models.Model):
     wanted_until = models.DateTimeField(null=True, editable=False)
 
     class Meta:
-        verbose_name = "provider"
+        verbose_name = _("provider")
+        verbose_name_plural = _("providers")
 
     def __str__(self) -> str:
         return self.name

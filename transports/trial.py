@@ -11,7 +11,13 @@ from transports.providers import open_transport
 TIMEOUT_SECONDS = 10  # A web request is waiting.
 
 
-def send_test(provider: Provider, to: str) -> Result:
+def send_test(
+    provider: Provider,
+    to: str,
+    subject: str = "A test from Notify",
+    text: str = "This is a test from Notify.",
+    html: str = "",
+) -> Result:
     timeout = min(provider.timeout, TIMEOUT_SECONDS)
     options = {name: value for name, value in provider.options.items() if name != "data_timeout"}
     transport = open_transport(replace(provider, timeout=timeout, options=options | {"timeout": str(timeout)}))
@@ -21,8 +27,9 @@ def send_test(provider: Provider, to: str) -> Result:
         channel=provider.channel,
         user_id="",
         to=to,
-        subject="A test from Notify",
-        text="This is a test from Notify.",
+        subject=subject,
+        text=text,
+        html=html,
         tokens=[to] if provider.channel == "push" else (),
     )
     try:

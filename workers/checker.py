@@ -91,7 +91,7 @@ class Checker:
         rest = self._rest_until - time.monotonic()
         if rest > 0 or job.held_before >= settings.MAX_WAIT_SECONDS:
             return outcomes.check_is_down(job, self._error, rest)
-        if self._stopping.is_set() or time.monotonic() > job.fresh_until:
+        if self._stopping.is_set() or self._lane.is_stale(job):
             return outcomes.awaits_check(job)
         with db.watched_transaction():
             ticket = address_checks.begin(job.address)

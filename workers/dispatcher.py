@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from django.conf import settings
 
+from notification_api.models import Run
 from task_queue import db
 from task_queue.leases import CRASHED, MAX_CRASHES, LeaseKeeper
 from task_queue.models import Rank
@@ -16,6 +17,7 @@ from workers.outcomes import Outcome
 from workers.preparer import Preparer
 from workers.recorder import Recorder
 
+SHELVED_AT_ONCE = 1000
 CONTENDED_SECONDS = 0.01  # The wait when there was work, but another worker had it locked.
 
 
@@ -31,6 +33,7 @@ class Dispatcher:
     ) -> None:
         self._lanes, self._leases, self._preparer, self._recorder = lanes, leases, preparer, recorder
         self._checker, self._woken = checker, woken
+        self._crowded: set[tuple[str, int]] = set()  # Where the last claim met a paused or cancelled run.
 
     def step(self) -> None:
         self._woken.clear()
@@ -40,7 +43,12 @@ class Dispatcher:
         claimed, contended = 0, False
         for rank in Rank.values:
             for lane in self._lanes.values():
-                for kind, statement in (("due", sql.CLAIM), ("unexpanded", sql.EXPAND)):
+                shelved = self._shelve(lane, rank)
+                claimed += shelved
+                for kind, statement in (
+                    ("due", sql.CLAIM_FROM_BEHIND if shelved else sql.CLAIM),
+                    ("unexpanded", sql.EXPAND),
+                ):
                     if (kind, lane.channel, rank) in work and (room := lane.room(rank)):
                         count = self._take(statement, lane, rank, room)
                         claimed += count
@@ -57,8 +65,18 @@ class Dispatcher:
     def _lane_states(self) -> dict[str, list[object]]:
         return {"channels": list(self._lanes), "up": [not lane.is_down for lane in self._lanes.values()]}
 
+    def _shelve(self, lane: Lane, rank: int) -> int:
+        if (lane.channel, rank) not in self._crowded:
+            return 0
+        shelved = db.execute(sql.SHELVE, channel=lane.channel, rank=rank, is_up=not lane.is_down, limit=SHELVED_AT_ONCE)
+        if not shelved:
+            self._crowded.remove((lane.channel, rank))
+        return shelved
+
     def _take(self, statement: str, lane: Lane, rank: int, limit: int) -> int:
         jobs = claim(statement, self._leases, lane.channel, rank, limit=limit, is_up=not lane.is_down)
+        if any(job.run_status != Run.Status.IN_PROGRESS for job in jobs):
+            self._crowded.add((lane.channel, rank))
         self._preparer.submit(lane, lane.admit(jobs))
         return len(jobs)
 

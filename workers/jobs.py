@@ -31,6 +31,8 @@ class Job:
     receipt: str
     reserved: Decimal | None  # Not None if an earlier worker died after it had begun a call.
     held_before: float  # Seconds for which a broken provider or directory had held it up when it was claimed.
+    run_status: str
+    run_revision: int
 
     # Times are by this process's monotonic clock.
     claimed_at: float = field(default_factory=time.monotonic)

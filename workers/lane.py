@@ -2,7 +2,8 @@
 
 import random
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 
 from task_queue.leases import SUSPECT_AFTER
@@ -24,6 +25,7 @@ class Lane:
         self.breakers = [Breaker(provider) for provider in providers]
         self.outbox = Outbox()
         self.on_room = on_room
+        self.revisions: Mapping[int, int] = {}  # Of the runs that staff have paused, resumed or cancelled.
         self._connections = max((provider.connections for provider in providers), default=1)
         self._seconds_per_job = 0.1
         self._share_sent = 1.0
@@ -51,6 +53,10 @@ class Lane:
     def lowest_price(self) -> Decimal | None:
         """None if the channel has no provider."""
         return min((breaker.provider.price for breaker in self.breakers), default=None)
+
+    def is_stale(self, job: Job) -> bool:
+        """Whether it must go back to the queue, and meet the gates again."""
+        return time.monotonic() > job.fresh_until or self.revisions.get(job.run_pk, 0) > job.run_revision
 
     def note_pace(self, seconds: float, jobs: int = 1) -> None:
         """Feed the moving average of how long a job keeps a connection. One that is not sent takes no time."""

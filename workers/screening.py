@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Callable, Sequence
+from datetime import date, datetime
 from decimal import Decimal
 
 from django.conf import settings
 from django.db.models import F
 
 from notification_api import sql
-from notification_api.models import Budget, Notification
+from notification_api.models import Budget, Delivery, Notification, Run
 from recipients import address_checks, consent, suppression
 from recipients.directory import DirectoryError
 from task_queue import clock, db
@@ -32,7 +33,7 @@ class Screening:
         self.stopped: list[Outcome] = []
         self._channel, self._terms_of = channel, terms_of
         self._started = time.monotonic()  # First, so that deadlines worked out from it are never late.
-        self._now = clock.now()
+        self._now = self._read_clock()
         self._notifications: dict[int, Notification] = {}
 
     def run(self, jobs: Sequence[Job], lowest_price: Decimal | None, profiles: ProfileSource) -> None:
@@ -55,6 +56,9 @@ class Screening:
         self.stopped.append(Outcome(job, objection.state, objection.reason, objection.detail, pause=pause))
         self.passed.pop(job, None)
 
+    def _read_clock(self) -> datetime:
+        return clock.now()
+
     def _elapsed(self) -> float:
         return time.monotonic() - self._started
 
@@ -67,6 +71,10 @@ class Screening:
             job.expires_at = self._started + (expires_at - self._now).total_seconds()
         if job.receipt or job.reserved is not None:
             self.stopped.append(outcomes.of_interrupted_send(job))
+        elif job.run_status == Run.Status.PAUSED:
+            self.stopped.append(Outcome(job, "waiting", "paused", shelf=Delivery.Shelf.STOPPED))
+        elif job.run_status == Run.Status.CANCELLED:
+            self._stop(job, Objection("cancelled", "cancelled"))
         elif notification and notification.is_called_off:
             self._stop(job, Objection("cancelled", "called_off"))
         elif job.expires_at <= time.monotonic():
@@ -85,7 +93,7 @@ class Screening:
         except DirectoryError as error:
             self.stopped += [outcomes.directory_is_down(job, str(error), error.retry_after) for job in of_users]
             profiles, jobs = {}, [job for job in jobs if job.notification_pk in no_users]
-        self._started, self._now = time.monotonic(), clock.now()  # The directory may have been slow.
+        self._started, self._now = time.monotonic(), self._read_clock()  # The directory may have been slow.
         for job in jobs:
             terms, notification = self._terms_of(job.run_pk), self._notifications.get(job.notification_pk)
             profile = gates.recipient_of(job.user_id, profiles.get(job.user_id), terms, notification)
@@ -140,12 +148,11 @@ class Screening:
         while promos:
             by_user = {job.user_id: job for job in reversed(promos)}
             promos = [job for job in promos if by_user[job.user_id] is not job]
-            counted = db.rows(
-                sql.COUNT_PROMOS,
-                cap=settings.PROMO_DAILY_CAP,
-                user_ids=list(by_user),
-                days=[self._now.astimezone(self.passed[job].zone).date() for job in by_user.values()],
-                runs=[-job.notification_pk or job.run_pk for job in by_user.values()],
-            )
-            for user_id in by_user.keys() - {user_id for (user_id,) in counted}:
+            days = [self.passed[job].now.astimezone(self.passed[job].zone).date() for job in by_user.values()]
+            runs = [-job.notification_pk or job.run_pk for job in by_user.values()]
+            for user_id in by_user.keys() - self._within_cap(list(by_user), days, runs):
                 self._stop(by_user[user_id], Objection("skipped", "frequency_cap"))
+
+    def _within_cap(self, user_ids: list[str], days: list[date], runs: list[int]) -> set[str]:
+        counted = db.rows(sql.COUNT_PROMOS, cap=settings.PROMO_DAILY_CAP, user_ids=user_ids, days=days, runs=runs)
+        return {user_id for (user_id,) in counted}

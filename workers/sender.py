@@ -137,7 +137,7 @@ class Sender:
             raise
 
     def _get_ready(self, job: Job) -> Call | None:
-        if job.compose is None or not job.lease.is_live or time.monotonic() > job.fresh_until:
+        if job.compose is None or not job.lease.is_live or self._lane.is_stale(job):
             self._recorder.release([job])
             return None
         if job.message is None:
@@ -184,7 +184,7 @@ class Sender:
         elif not is_affordable:
             self._recorder.record([Outcome(job, "skipped", "budget_exceeded")])
             self._lane.note_pace(0)
-        elif time.monotonic() > job.fresh_until:  # The database was away, or this process frozen.
+        elif self._lane.is_stale(job):  # The database was away, or this process frozen.
             self._refund(job)
             self._recorder.release([job])
         else:

@@ -1,13 +1,18 @@
 """The SQL of the sending path. Each is one statement, so a worker that freezes between two holds no lock."""
 
 from mailings.sql import ANY_LOOK_UP
-from notification_api.sql import ANY_NUDGE_DUE, ANY_RUN_TO_FINISH
+from notification_api.sql import ANY_NUDGE_DUE, ANY_RUN_TO_FINISH, ANY_RUN_TO_TIDY
 from task_queue.db import BY_INDEX
 from task_queue.sql import ANY_DUE_OR_RUNNING
 
 _JOB = """id, lease, run_id, template_version_id, user_id, notification_id, in_cascade, attempts,
     unknown_sends, rescues, crashes, receipt, reserved,
     coalesce(extract(epoch FROM queue_now() - held_since), 0)::float"""
+
+
+def _its_run(column: str) -> str:
+    return f"(SELECT {column} FROM notification_api_run WHERE id = run_id)"
+
 
 _LEASE_ENDS = "queue_now() + make_interval(secs => %(lease_seconds)s)"
 
@@ -16,7 +21,7 @@ def _due(channel: str, rank: str, is_up: str, tail: str) -> str:
     """A lane's due deliveries. Parked ones come first, and are all due while a provider may be working."""
     return f"""
     (VALUES (true), (false)) AS part (parked), LATERAL (
-        SELECT id FROM notification_api_delivery
+        SELECT id, run_id FROM notification_api_delivery
         WHERE state = 'waiting' AND shelf = '' AND channel = {channel} AND rank = {rank} AND parked = part.parked
             AND due_at <= CASE WHEN part.parked AND {is_up} THEN 'infinity' ELSE queue_now() END
         ORDER BY due_at {tail}) AS due"""
@@ -46,27 +51,59 @@ FIND_WORK = BY_INDEX + _WORK
 
 ANY_WORK = f"""{BY_INDEX}
 SELECT EXISTS ({_WORK}) OR EXISTS (SELECT FROM notification_api_delivery WHERE state = 'sending')
-    OR {ANY_DUE_OR_RUNNING} OR {ANY_NUDGE_DUE} OR {ANY_RUN_TO_FINISH} OR {ANY_LOOK_UP}
+    OR {ANY_DUE_OR_RUNNING} OR {ANY_NUDGE_DUE} OR {ANY_RUN_TO_FINISH} OR {ANY_LOOK_UP} OR {ANY_RUN_TO_TIDY}
 """
 
 
-def _claim(due: str) -> str:
+def _claim(chosen: str) -> str:
+    """A delivery adopts the version that its run was resumed with, unless it may have been sent already."""
     return f"""{BY_INDEX}
-    UPDATE notification_api_delivery SET state = 'sending', lease = lease + 1, lease_expires_at = {_LEASE_ENDS}
-    WHERE id = ANY(ARRAY(SELECT id FROM {due} LIMIT %(limit)s))
-    RETURNING {_JOB}
+    UPDATE notification_api_delivery SET state = 'sending', lease = lease + 1, lease_expires_at = {_LEASE_ENDS},
+        template_version_id = CASE WHEN reserved IS NULL AND receipt = ''
+            THEN greatest(template_version_id, {_its_run("template_version_id")}) ELSE template_version_id END
+    WHERE id = ANY(ARRAY({chosen}))
+    RETURNING {_JOB}, {_its_run("status")}, {_its_run("revision")}
     """
 
 
+_LANE = ("%(channel)s", "%(rank)s", "%(is_up)s")
 _UNLOCKED = "LIMIT %(limit)s FOR UPDATE SKIP LOCKED"
-CLAIM = _claim(_due("%(channel)s", "%(rank)s", "%(is_up)s", _UNLOCKED))
-CLAIM_TO_CHECK = _claim(_to_check("%(rank)s", _UNLOCKED))
+CLAIM = _claim(f"SELECT id FROM {_due(*_LANE, _UNLOCKED)} LIMIT %(limit)s")
+CLAIM_TO_CHECK = _claim(f"SELECT id FROM {_to_check('%(rank)s', _UNLOCKED)} LIMIT %(limit)s")
+
+_STOPPED_RUNS = (
+    "ARRAY(SELECT id FROM notification_api_run WHERE finished_at IS NULL AND status IN ('paused', 'cancelled'))"
+)
+
+
+def _among(order: str, condition: str) -> str:
+    """Some of the 2,000 at one end of a lane's due deliveries. Only those that are chosen get locked.
+
+    The last test is spelled so that no partial index fits it, which keeps the planner on the primary key.
+    """
+    return f"""
+    SELECT id FROM notification_api_delivery d WHERE id = ANY(ARRAY(
+        SELECT id FROM {_due(*_LANE, f"{order} LIMIT 2000")} WHERE {condition} LIMIT %(limit)s))
+        AND state || shelf || receipt = 'waiting' AND reserved IS NULL FOR UPDATE SKIP LOCKED"""
+
+
+# These two are for when a stopped run's deliveries crowd the head of a lane: one clears them, the other goes round.
+SHELVE = f"""{BY_INDEX}
+UPDATE notification_api_delivery
+SET shelf = 'stopped', reason = 'paused', detail = '', parked = false, held_since = NULL
+WHERE id = ANY(ARRAY({_among("ASC", f"run_id = ANY({_STOPPED_RUNS})")}))
+"""
+
+CLAIM_FROM_BEHIND = _claim(_among("DESC", f"run_id <> ALL({_STOPPED_RUNS})"))
+
+REVISIONS = f"{BY_INDEX} SELECT id, revision FROM notification_api_run WHERE finished_at IS NULL AND revision > 0"
 
 # Takes the next ids of the run that has waited longest, so that runs of one priority take turns. The lane's own
 # deliveries are born claimed, which saves one of three writes per message. Unique keys drop an id that two chunks hold.
 EXPAND = f"""{BY_INDEX}
 WITH run AS (
-    SELECT id, rank, template_version_id, first_channels, is_cascade, next_chunk, next_offset FROM notification_api_run
+    SELECT id, rank, template_version_id, first_channels, is_cascade, next_chunk, next_offset, revision
+    FROM notification_api_run
     WHERE {_UNEXPANDED} AND rank = %(rank)s AND %(channel)s = ANY(first_channels)
     ORDER BY expanded_at NULLS FIRST, id LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED),
 slice AS (
@@ -90,7 +127,7 @@ born AS (
     FROM slice, unnest(first_channels) AS channel, unnest(user_ids) AS user_id
     ON CONFLICT DO NOTHING
     RETURNING *)
-SELECT {_JOB} FROM born WHERE state = 'sending'
+SELECT {_JOB}, 'in_progress', (SELECT revision FROM run) FROM born WHERE state = 'sending'
 """
 
 _HELD = "id = %(id)s AND lease = %(lease)s AND lease_expires_at IS NOT NULL"
@@ -185,4 +222,14 @@ INSERT INTO notification_api_tally (run_id, outcome, reason, channel, recipients
 SELECT run_id, outcome, reason, channel,
     (is_final AND NOT in_cascade)::int * count(*), is_final::int * count(*), sum(cost)
 FROM recorded WHERE is_final OR cost > 0 GROUP BY run_id, outcome, reason, channel, is_final, in_cascade
+"""
+
+OLDEST_DUE = f"""{BY_INDEX}
+SELECT queue, rank, greatest(queue_now() - due_at, '0') FROM unnest('{{0,1,2}}'::smallint[]) AS wanted (rank), LATERAL (
+    SELECT lane.channel, (
+        SELECT min(due_at) FROM notification_api_delivery
+        WHERE state = 'waiting' AND shelf = '' AND NOT parked AND channel = lane.channel AND rank = wanted.rank)
+    FROM unnest(%(channels)s::text[]) AS lane (channel)
+    UNION ALL SELECT 'tasks', min(due_at) FROM task_queue_task WHERE state = 'waiting' AND rank = wanted.rank
+    ) AS oldest (queue, due_at)
 """

@@ -1,4 +1,4 @@
-"""What a worker needs to know of a run. None of it changes once the run has started."""
+"""What a worker needs to know of a run. None of what it uses changes once the run has started."""
 
 import functools
 from collections.abc import Callable
@@ -30,7 +30,10 @@ def cached_terms() -> Callable[[int], RunTerms]:
 
 
 def _load(run_pk: int) -> RunTerms:
-    run = Run.objects.get(pk=run_pk)
+    return terms_of(Run.objects.get(pk=run_pk))
+
+
+def terms_of(run: Run) -> RunTerms:
     default_window = settings.PROMO_SEND_WINDOW if run.is_promo else None
     return RunTerms(
         run=run,

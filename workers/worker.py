@@ -10,14 +10,16 @@ from django.conf import settings
 from django.db import connection
 
 from mailings.sql import LOOK_UPS
-from notification_api import cascades, inbox, runs
+from notification_api import cascades, inbox, runs, steering
 from notification_api.models import Delivery
 from notification_api.sql import DELIVERIES
 from task_queue import clock, db, leases, wakeup
+from task_queue.heartbeats import Pulse
 from task_queue.models import Rank
 from task_queue.runner import TaskRunner
 from transports import health
 from transports.providers import providers
+from workers import sql
 from workers.checker import Checker
 from workers.dispatcher import Dispatcher
 from workers.fetcher import Fetcher
@@ -34,6 +36,7 @@ TASK_GRACE_SECONDS = 15
 LOOK_UP_GRACE_SECONDS = 2
 DATABASE_GRACE_SECONDS = 10
 FOLD_SECONDS = 5
+PAUSE_POLL_SECONDS = 0.5  # Whatever POLL_SECONDS is, a pause takes hold within two seconds.
 
 
 class Worker:
@@ -60,6 +63,7 @@ class Worker:
 
     def run(self, should_stop: Callable[[], bool], drain: bool = False) -> None:
         """Work until `should_stop` says so or, with `drain`, until nothing is due or in flight."""
+        self._heartbeat = Pulse("worker", from_cron=drain)
         self._start()
         try:
             while not should_stop() and not (drain and self._is_drained()):
@@ -116,6 +120,9 @@ class Worker:
     def _read_pauses(self) -> None:
         if not self._knows_pauses.is_set():
             health.register(breaker.provider for breaker in self._breakers if breaker.provider is not inbox.PROVIDER)
+        revisions = dict(db.rows(sql.REVISIONS))
+        for lane in self._lanes.values():
+            lane.revisions = revisions
         paused = health.paused_names()
         for breaker in self._breakers:
             if breaker.is_paused != (breaker.provider.name in paused):
@@ -127,13 +134,17 @@ class Worker:
     def _keep_house(self) -> None:
         self._tidy.clear()
         self._read_pauses()
+        if steering.tidy():
+            self._tidy.set()
+            self._nudged.set()
         self._settle()
         if time.monotonic() >= self._fold_at:
             self._fold_at = time.monotonic() + FOLD_SECONDS
             runs.fold_open_tallies()
+            self._heartbeat.beat()
         self._stopping.wait(0.05)
         if not self._stopping.is_set():
-            self._tidy.wait(settings.POLL_SECONDS)
+            self._tidy.wait(min(settings.POLL_SECONDS, PAUSE_POLL_SECONDS))
 
     def _settle(self) -> None:
         for breaker in self._breakers:
@@ -183,6 +194,7 @@ class Worker:
             self._leases.release_all()
             self._tasks.leases.release_all()
             self._settle()
+            self._heartbeat.stop()
         except db.DATABASE_AWAY as error:
             db.recover(error)
         connection.close()

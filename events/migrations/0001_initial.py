@@ -189,7 +189,12 @@ class Migration(migrations.Migration):
             fields=[
                 (
                     "send_window",
-                    models.JSONField(blank=True, null=True, validators=[mailings.models.options.check_window]),
+                    models.JSONField(
+                        blank=True,
+                        null=True,
+                        validators=[mailings.models.options.check_window],
+                        verbose_name="send window",
+                    ),
                 ),
                 (
                     "ttl_seconds",
@@ -213,6 +218,7 @@ class Migration(migrations.Migration):
                         max_digits=18,
                         null=True,
                         validators=[django.core.validators.MinValueValidator(0)],
+                        verbose_name="budget",
                     ),
                 ),
                 ("id", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
@@ -301,6 +307,7 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="%(class)ss",
                         to="mailings.plan",
+                        verbose_name="plan",
                     ),
                 ),
                 (

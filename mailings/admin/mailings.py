@@ -1,43 +1,40 @@
-"""The admin pages for mailings."""
+"""The admin's list and form for mailings. Saving never sends: that is the launch page's job."""
 
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
 from django.utils import timezone
-from unfold.admin import ModelAdmin
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
 
+from mailings.admin.mailing_pages import MailingPages, last_run, panel
 from mailings.forms import MailingForm
 from mailings.models import Mailing
-from mailings.wording import duration_text, money_text, plan_text
+from mailings.wording import audience_text, duration_text, money_text, plan_text, time_text
 from notification_api import reports
-from notification_api.models import Run
-from notify_project.admin_tools import progress_cell
+from notify_project.admin_tools import OwnerAdmin, progress_cell
 from notify_project.badges import badge
-from notify_project.run_panel import run_panel
+from notify_project.run_panel import may_launch
+from workers.rehearsals import running
+
+_AUDIENCE = ["user_categories", "category_match", "exclude_categories"]
+_TIME = ["type_mailing", "scheduled_datetime", "time_zone", "repeat_frequency"]
 
 
 @admin.register(Mailing)
-class MailingAdmin(ModelAdmin):
+class MailingAdmin(MailingPages, OwnerAdmin):
     form = MailingForm
     list_display = ["title", "state", "progress", "when", "priority", "execution_datetime"]
     list_filter = ["status", "priority", "is_promo"]
     list_per_page = 30
     search_fields = ["title"]
-    warn_unsaved_form = True
     change_form_outer_before_template = "admin/notify/mailing_panel.html"
     change_form_before_template = "admin/notify/mailing_hidden_fields.html"
-    fieldsets = [
-        ("Message", {"fields": ["title", "template", "context", "is_promo", "priority"]}),
-        ("Audience", {"fields": ["user_categories", "category_match", "exclude_categories"]}),
-        ("Delivery", {"fields": ["plan", "send_window", "ttl_seconds", "budget", "address_policy"]}),
-        ("Time", {"fields": ["type_mailing", "scheduled_datetime", "time_zone", "repeat_frequency", "status"]}),
-    ]
-    read_only_fieldsets = [
-        (None, {"fields": ["title", "state", "template", "context", "is_promo", "priority", "when"]}),
-        ("Delivery", {"fields": ["steps", "hours", "time_to_live", "cost_limit", "address_policy"]}),
-    ]
+    readonly_fields = ["who", "size", "occurrences", "when", "steps", "hours", "time_to_live", "cost_limit"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Mailing]:
         mailings = super().get_queryset(request)
@@ -46,69 +43,115 @@ class MailingAdmin(ModelAdmin):
         return mailings.select_for_update() if saving else mailings
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        # The form moves the typed time to the mailing's own zone. In UTC, Django refuses no time on the way there.
-        with timezone.override("UTC"):
+        with timezone.override("UTC"):  # See TimeForm.
             return super().changeform_view(request, *args, **kwargs)
 
     def has_change_permission(self, request: HttpRequest, obj: Mailing | None = None) -> bool:
         """A form opened before the mailing started may still be posted: it is shown again, with the reason."""
         shown_read_only = obj is not None and not obj.is_editable and request.method != "POST"
-        return super().has_change_permission(request, obj) and not shown_read_only
+        return super().has_change_permission(request, obj) and not shown_read_only and _may_touch(request, obj)
 
     def has_delete_permission(self, request: HttpRequest, obj: Mailing | None = None) -> bool:
-        return super().has_delete_permission(request, obj) and not (obj and obj.is_running)
+        return super().has_delete_permission(request, obj) and not (obj and obj.is_running) and _may_touch(request, obj)
 
     def get_fieldsets(self, request: HttpRequest, obj: Mailing | None = None) -> Any:
-        return self.fieldsets if obj is None or self.has_change_permission(request, obj) else self.read_only_fieldsets
-
-    def get_readonly_fields(self, request: HttpRequest, obj: Mailing | None = None) -> list[str]:
-        return ["state", "when", "steps", "hours", "time_to_live", "cost_limit"]
+        message = ["title", "template", "context", "is_promo", "priority"]
+        if obj and not self.has_change_permission(request, obj):
+            delivery = ["steps", "hours", "time_to_live", "cost_limit", "address_policy"]
+            return [(None, {"fields": [*message, "who", "when"]}), (_("Delivery"), {"fields": delivery})]
+        delivery = ["plan", "send_window", "ttl_seconds", "budget", "address_policy", "failure_threshold"]
+        return [
+            (_("Message"), {"fields": message}),
+            (_("Audience"), {"fields": ["who"] if obj and obj.follow_up else [*_AUDIENCE, "size"]}),
+            (_("Time"), {"fields": [*_TIME, "occurrences"]}),
+            (_("Delivery"), {"fields": delivery}),
+        ]
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        if run := _last_run(context["original"]):
-            context.update(run_panel(request, run))
+        if context["original"]:
+            context.update(panel(request, context["original"]))
         return super().render_change_form(request, context, *args, **kwargs)
 
-    @admin.display(description="status", ordering="status")
-    def state(self, mailing: Mailing) -> str:
-        return badge(mailing.status)
+    def save_model(self, request: HttpRequest, mailing: Mailing, form: MailingForm, change: bool) -> None:
+        if change and Mailing.objects.get(pk=mailing.pk).written() == mailing.written():
+            return
+        if mailing.status == Mailing.Status.PENDING:
+            messages.warning(request, _("It is a draft again, and will not be sent until you schedule it."))
+        mailing.status = Mailing.Status.DRAFT
+        mailing.save()
 
-    def progress(self, mailing: Mailing) -> str:
+    def response_add(self, request: HttpRequest, mailing: Mailing, post_url_continue: Any = None) -> HttpResponse:
+        return self._next_step(request, mailing) or super().response_add(request, mailing, post_url_continue)
+
+    def response_change(self, request: HttpRequest, mailing: Mailing) -> HttpResponse:
+        return self._next_step(request, mailing) or super().response_change(request, mailing)
+
+    def _next_step(self, request: HttpRequest, mailing: Mailing) -> HttpResponse | None:
+        if "_rehearse" in request.POST:
+            running.start(mailing)
+            return redirect("admin:mailings_mailing_change", mailing.pk)
+        return redirect("admin:mailing_launch", mailing.pk) if "_launch" in request.POST else None
+
+    @admin.display(description=_("status"), ordering="status")
+    def state(self, mailing: Mailing) -> str:
+        return badge(mailing.status, mailing.get_status_display())
+
+    @admin.display(description=_("progress"))
+    def progress(self, mailing: Mailing) -> Any:
         if mailing.last_error:
-            return f"Could not start: {mailing.last_error[:100]}"
+            return _("Could not start: %(error)s") % {"error": mailing.last_error[:100]}
         if mailing.looking_up_since:
-            return "Waiting for a data source"
-        run = _last_run(mailing)
+            return _("Waiting for a data source")
+        run = last_run(mailing)
         if run is None:
             return "-"
         return progress_cell(reports.progress_of([run])[0]) if run.recipients else run.note
 
-    @admin.display(ordering="scheduled_datetime")
+    @admin.display(description=_("audience"))
+    def who(self, mailing: Mailing) -> str:
+        return audience_text(mailing)
+
+    @admin.display(description=_("size"))
+    def size(self, mailing: Mailing) -> str:
+        return _live("mailing_audience", _AUDIENCE)
+
+    @admin.display(description=_("it will go out"))
+    def occurrences(self, mailing: Mailing) -> str:
+        return _live("mailing_occurrences", _TIME)
+
+    @admin.display(description=_("when"), ordering="scheduled_datetime")
     def when(self, mailing: Mailing) -> str:
-        if mailing.is_immediate or mailing.scheduled_datetime is None:
-            return "At once"
-        time = f"{mailing.scheduled_datetime.astimezone(mailing.zone):%Y-%m-%d %H:%M} {mailing.zone.key}"
-        return f"{time}, {mailing.repeat_frequency}" if mailing.repeat_frequency else time
+        return time_text(mailing)
 
-    @admin.display(description="plan")
-    def steps(self, mailing: Mailing) -> str:
-        return f"{mailing.plan}: {plan_text(mailing.frozen_plan())}" if mailing.plan else "Email alone"
+    @admin.display(description=_("plan"))
+    def steps(self, mailing: Mailing) -> Any:
+        return f"{mailing.plan}: {plan_text(mailing.frozen_plan())}" if mailing.plan else _("Email alone")
 
-    @admin.display(description="send window")
-    def hours(self, mailing: Mailing) -> str:
+    @admin.display(description=_("send window"))
+    def hours(self, mailing: Mailing) -> Any:
         if window := mailing.send_window:
-            return f"{window['start']} to {window['end']}, in each user's own time zone"
-        return "The site's, if it has one" if mailing.is_promo else "Any hour"
+            return _("%(start)s to %(end)s, in each user's own time zone") % window
+        return _("The site's, if it has one") if mailing.is_promo else _("Any hour")
 
-    def time_to_live(self, mailing: Mailing) -> str:
-        return duration_text(mailing.ttl_seconds) if mailing.ttl_seconds else "No limit"
+    @admin.display(description=_("time to live"))
+    def time_to_live(self, mailing: Mailing) -> Any:
+        return duration_text(mailing.ttl_seconds) if mailing.ttl_seconds else _("No limit")
 
-    @admin.display(description="budget")
-    def cost_limit(self, mailing: Mailing) -> str:
-        return "No limit" if mailing.budget is None else f"{money_text(mailing.budget)} for each run"
+    @admin.display(description=_("budget"))
+    def cost_limit(self, mailing: Mailing) -> Any:
+        return (
+            _("No limit")
+            if mailing.budget is None
+            else _("%(budget)s for each run") % {"budget": money_text(mailing.budget)}
+        )
 
 
-def _last_run(mailing: Mailing | None) -> Run | None:
-    if mailing is None or not mailing.last_run_id:
-        return None
-    return Run.objects.defer("context").filter(mailing_id=mailing.pk, name=mailing.last_run_id).first()
+def _may_touch(request: HttpRequest, mailing: Mailing | None) -> bool:
+    """Once it has been launched, a mailing is its senders'."""
+    return mailing is None or mailing.status == Mailing.Status.DRAFT or may_launch(request)
+
+
+def _live(view: str, fields: list[str]) -> str:
+    return format_html(
+        '<div data-live="{}" data-fields="{}" aria-live="polite"></div>', reverse(f"admin:{view}"), " ".join(fields)
+    )

@@ -5,6 +5,7 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
 from unfold.admin import TabularInline
 
 from mailings.inline_forms import StepForm, StepFormSet
@@ -38,8 +39,10 @@ class PlanAdmin(OwnerAdmin):
             None,
             {
                 "fields": ["name", "advance_on_outage"],
-                "description": "A user goes through the steps until one succeeds. A step that cannot reach the user "
-                "is passed at once. The last step needs no condition and no wait.",
+                "description": _(
+                    "A user goes through the steps until one succeeds. A step that cannot reach the user "
+                    "is passed at once. The last step needs no condition and no wait."
+                ),
             },
         )
     ]
@@ -48,6 +51,6 @@ class PlanAdmin(OwnerAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Plan]:
         return super().get_queryset(request).prefetch_related("steps")
 
-    @admin.display(description="steps")
+    @admin.display(description=_("steps"))
     def in_words(self, plan: Plan) -> str:
         return plan_text(plan.frozen())

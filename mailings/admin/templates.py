@@ -1,4 +1,4 @@
-"""The admin pages for templates."""
+"""The admin pages for templates and their layouts."""
 
 from typing import Any
 
@@ -7,20 +7,22 @@ from django.contrib.admin.options import BaseModelAdmin
 from django.db import models
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from unfold.admin import StackedInline
+from django.utils.translation import gettext_lazy as _
+from unfold.admin import ModelAdmin, StackedInline
 from unfold.widgets import UnfoldAdminTextareaWidget
 
+from mailings.admin.editor import EditorPages
 from mailings.inline_forms import TranslationForm
-from mailings.models import Template, Translation
+from mailings.models import Layout, Template, Translation
 from mailings.models.template import MAX_TRANSLATIONS
 from mailings.plans import CHANNEL_NAMES
 from notify_project.admin_tools import OwnedRows, OwnerAdmin
 
 CHANNEL_FIELDSETS: list[Any] = [
-    ("Email", {"fields": ["subject", "body_html", "body_text"]}),
-    ("SMS", {"fields": ["sms_text"]}),
-    ("Push", {"fields": ["push_title", "push_text"]}),
-    ("Inbox", {"fields": ["inbox_title", "inbox_text"]}),
+    (_("Email"), {"fields": ["subject", "body_html", "body_text"]}),
+    (_("SMS"), {"fields": ["sms_text"]}),
+    (_("Push"), {"fields": ["push_title", "push_text"]}),
+    (_("Inbox"), {"fields": ["inbox_title", "inbox_text"]}),
 ]
 _TEXT_ROWS = {"body_html": 12, "body_text": 6, "sms_text": 3, "push_text": 2, "inbox_text": 3}
 
@@ -40,18 +42,26 @@ class TranslationInline(SourceWidgets, OwnedRows, StackedInline):
 
 
 @admin.register(Template)
-class TemplateAdmin(SourceWidgets, OwnerAdmin):
-    list_display = ["name", "subject", "channels", "languages", "updated_at"]
+class TemplateAdmin(SourceWidgets, EditorPages, OwnerAdmin):
+    list_display = ["name", "subject", "layout", "channels", "languages", "updated_at"]
     search_fields = ["name", "subject"]
-    fieldsets = [(None, {"fields": ["name"]}), *CHANNEL_FIELDSETS]
+    fieldsets = [(None, {"fields": ["name", "layout"]}), *CHANNEL_FIELDSETS]
     inlines = [TranslationInline]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Template]:
-        return super().get_queryset(request).prefetch_related("translations")
+        return super().get_queryset(request).prefetch_related("translations", "layout")
 
+    @admin.display(description=_("channels"))
     def channels(self, template: Template) -> str:
-        return ", ".join(name for channel, name in CHANNEL_NAMES.items() if not template.missing_text([channel]))
+        return ", ".join(str(name) for channel, name in CHANNEL_NAMES.items() if not template.missing_text([channel]))
 
-    @admin.display(description="translations")
+    @admin.display(description=_("translations"))
     def languages(self, template: Template) -> str:
         return ", ".join(translation.language for translation in template.translations.all()) or "-"
+
+
+@admin.register(Layout)
+class LayoutAdmin(SourceWidgets, ModelAdmin):
+    list_display = ["name", "updated_at"]
+    search_fields = ["name"]
+    warn_unsaved_form = True

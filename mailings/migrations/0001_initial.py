@@ -6,6 +6,7 @@ import django.db.models.constraints
 import django.db.models.deletion
 from django.db import migrations, models
 
+import mailings.follow_ups
 import mailings.models.options
 import task_queue.clock
 
@@ -102,12 +103,40 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Layout",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
+                ("created_at", models.DateTimeField(auto_now_add=True, verbose_name="created")),
+                ("updated_at", models.DateTimeField(auto_now=True, verbose_name="changed")),
+                ("name", models.CharField(max_length=200, verbose_name="name")),
+                (
+                    "body_html",
+                    models.TextField(
+                        blank=True,
+                        help_text="With {{ content }} where the template's own goes.",
+                        verbose_name="HTML body",
+                    ),
+                ),
+                (
+                    "body_text",
+                    models.TextField(
+                        blank=True, help_text="The same, for templates that have a text body.", verbose_name="text body"
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "layout",
+                "verbose_name_plural": "layouts",
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
             name="Plan",
             fields=[
                 ("id", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
-                ("created_at", models.DateTimeField(auto_now_add=True)),
-                ("updated_at", models.DateTimeField(auto_now=True)),
-                ("name", models.CharField(max_length=200)),
+                ("created_at", models.DateTimeField(auto_now_add=True, verbose_name="created")),
+                ("updated_at", models.DateTimeField(auto_now=True, verbose_name="changed")),
+                ("name", models.CharField(max_length=200, verbose_name="name")),
                 (
                     "advance_on_outage",
                     models.BooleanField(
@@ -118,50 +147,8 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "ordering": ["name"],
-            },
-        ),
-        migrations.CreateModel(
-            name="Template",
-            fields=[
-                (
-                    "subject",
-                    models.CharField(blank=True, help_text="For example: Hello, {{ user.name }}!", max_length=1000),
-                ),
-                (
-                    "body_html",
-                    models.TextField(
-                        blank=True, help_text="Styles in a style block are inlined for you.", verbose_name="HTML body"
-                    ),
-                ),
-                (
-                    "body_text",
-                    models.TextField(
-                        blank=True, help_text="Leave blank to derive it from the HTML.", verbose_name="text body"
-                    ),
-                ),
-                (
-                    "sms_text",
-                    models.TextField(
-                        blank=True, help_text="Needed by any plan with an SMS step.", verbose_name="SMS text"
-                    ),
-                ),
-                (
-                    "push_title",
-                    models.CharField(blank=True, help_text="Leave blank to use the subject.", max_length=1000),
-                ),
-                ("push_text", models.TextField(blank=True, help_text="Leave blank to use the email's text.")),
-                (
-                    "inbox_title",
-                    models.CharField(blank=True, help_text="Leave blank to use the subject.", max_length=1000),
-                ),
-                ("inbox_text", models.TextField(blank=True, help_text="Leave blank to use the email's text.")),
-                ("id", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
-                ("created_at", models.DateTimeField(auto_now_add=True)),
-                ("updated_at", models.DateTimeField(auto_now=True)),
-                ("name", models.CharField(max_length=200)),
-            ],
-            options={
+                "verbose_name": "plan",
+                "verbose_name_plural": "plans",
                 "ordering": ["name"],
             },
         ),
@@ -217,13 +204,97 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Template",
+            fields=[
+                (
+                    "subject",
+                    models.CharField(
+                        blank=True,
+                        help_text="For example: Hello, {{ user.name }}!",
+                        max_length=1000,
+                        verbose_name="subject",
+                    ),
+                ),
+                (
+                    "body_html",
+                    models.TextField(
+                        blank=True, help_text="Styles in a style block are inlined for you.", verbose_name="HTML body"
+                    ),
+                ),
+                (
+                    "body_text",
+                    models.TextField(
+                        blank=True, help_text="Leave blank to derive it from the HTML.", verbose_name="text body"
+                    ),
+                ),
+                (
+                    "sms_text",
+                    models.TextField(
+                        blank=True, help_text="Needed by any plan with an SMS step.", verbose_name="SMS text"
+                    ),
+                ),
+                (
+                    "push_title",
+                    models.CharField(
+                        blank=True,
+                        help_text="Leave blank to use the subject.",
+                        max_length=1000,
+                        verbose_name="push title",
+                    ),
+                ),
+                (
+                    "push_text",
+                    models.TextField(
+                        blank=True, help_text="Leave blank to use the email's text.", verbose_name="push text"
+                    ),
+                ),
+                (
+                    "inbox_title",
+                    models.CharField(
+                        blank=True,
+                        help_text="Leave blank to use the subject.",
+                        max_length=1000,
+                        verbose_name="inbox title",
+                    ),
+                ),
+                (
+                    "inbox_text",
+                    models.TextField(
+                        blank=True, help_text="Leave blank to use the email's text.", verbose_name="inbox text"
+                    ),
+                ),
+                ("id", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
+                ("created_at", models.DateTimeField(auto_now_add=True, verbose_name="created")),
+                ("updated_at", models.DateTimeField(auto_now=True, verbose_name="changed")),
+                ("name", models.CharField(max_length=200, verbose_name="name")),
+                (
+                    "layout",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="templates",
+                        to="mailings.layout",
+                        verbose_name="layout",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "template",
+                "verbose_name_plural": "templates",
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
             name="PlanStep",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("position", models.PositiveSmallIntegerField(default=0)),
+                ("position", models.PositiveSmallIntegerField(default=0, verbose_name="position")),
                 (
                     "channels",
-                    django.contrib.postgres.fields.ArrayField(base_field=models.CharField(max_length=10), size=None),
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.CharField(max_length=10), size=None, verbose_name="channels"
+                    ),
                 ),
                 (
                     "until",
@@ -231,9 +302,10 @@ class Migration(migrations.Migration):
                         choices=[("sent", "sent"), ("delivered", "delivered"), ("read", "read")],
                         default="sent",
                         max_length=10,
+                        verbose_name="until",
                     ),
                 ),
-                ("wait_seconds", models.PositiveIntegerField(blank=True, null=True)),
+                ("wait_seconds", models.PositiveIntegerField(blank=True, null=True, verbose_name="wait")),
                 (
                     "plan",
                     models.ForeignKey(
@@ -243,6 +315,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 "verbose_name": "step",
+                "verbose_name_plural": "steps",
                 "ordering": ["position", "id"],
                 "constraints": [
                     models.CheckConstraint(
@@ -265,7 +338,12 @@ class Migration(migrations.Migration):
             fields=[
                 (
                     "send_window",
-                    models.JSONField(blank=True, null=True, validators=[mailings.models.options.check_window]),
+                    models.JSONField(
+                        blank=True,
+                        null=True,
+                        validators=[mailings.models.options.check_window],
+                        verbose_name="send window",
+                    ),
                 ),
                 (
                     "ttl_seconds",
@@ -289,12 +367,13 @@ class Migration(migrations.Migration):
                         max_digits=18,
                         null=True,
                         validators=[django.core.validators.MinValueValidator(0)],
+                        verbose_name="budget",
                     ),
                 ),
                 ("id", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
-                ("created_at", models.DateTimeField(auto_now_add=True)),
-                ("updated_at", models.DateTimeField(auto_now=True)),
-                ("title", models.CharField(max_length=255)),
+                ("created_at", models.DateTimeField(auto_now_add=True, verbose_name="created")),
+                ("updated_at", models.DateTimeField(auto_now=True, verbose_name="changed")),
+                ("title", models.CharField(max_length=255, verbose_name="title")),
                 (
                     "type_mailing",
                     models.CharField(
@@ -318,6 +397,7 @@ class Migration(migrations.Migration):
                         ],
                         default="Draft",
                         max_length=20,
+                        verbose_name="status",
                     ),
                 ),
                 ("is_promo", models.BooleanField(default=True, verbose_name="promotional")),
@@ -327,9 +407,10 @@ class Migration(migrations.Migration):
                         choices=[("low", "Low"), ("normal", "Normal"), ("high", "High")],
                         default="normal",
                         max_length=10,
+                        verbose_name="priority",
                     ),
                 ),
-                ("context", models.JSONField(blank=True, default=dict)),
+                ("context", models.JSONField(blank=True, default=dict, verbose_name="template values")),
                 ("scheduled_datetime", models.DateTimeField(blank=True, null=True, verbose_name="scheduled time")),
                 (
                     "repeat_frequency",
@@ -344,7 +425,10 @@ class Migration(migrations.Migration):
                 (
                     "time_zone",
                     models.CharField(
-                        blank=True, help_text="Repeats keep their local time in this zone.", max_length=64
+                        blank=True,
+                        help_text="Repeats keep their local time in this zone.",
+                        max_length=64,
+                        verbose_name="time zone",
                     ),
                 ),
                 (
@@ -362,6 +446,23 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "failure_threshold",
+                    models.PositiveSmallIntegerField(
+                        blank=True,
+                        help_text="If empty, the site's own. With 100, it never pauses itself.",
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(100),
+                        ],
+                        verbose_name="pause at this percentage of failures",
+                    ),
+                ),
+                (
+                    "follow_up",
+                    models.JSONField(blank=True, null=True, validators=[mailings.follow_ups.validate_follow_up]),
+                ),
+                (
                     "execution_datetime",
                     models.DateTimeField(editable=False, null=True, verbose_name="last handed over"),
                 ),
@@ -372,6 +473,7 @@ class Migration(migrations.Migration):
                 ("failed_attempts", models.PositiveSmallIntegerField(default=0, editable=False)),
                 ("failing_since", models.DateTimeField(editable=False, null=True)),
                 ("next_attempt_at", models.DateTimeField(editable=False, null=True)),
+                ("paused_from", models.CharField(blank=True, editable=False, max_length=20)),
                 ("looking_up_since", models.DateTimeField(editable=False, null=True)),
                 (
                     "plan",
@@ -381,17 +483,24 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="%(class)ss",
                         to="mailings.plan",
+                        verbose_name="plan",
                     ),
                 ),
                 (
                     "template",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="mailings", to="mailings.template"
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="mailings",
+                        to="mailings.template",
+                        verbose_name="template",
                     ),
                 ),
             ],
             options={
+                "verbose_name": "mailing",
+                "verbose_name_plural": "mailings",
                 "ordering": ["-created_at"],
+                "permissions": [("launch_mailing", "Can launch, pause, resume, cancel and retry")],
                 "indexes": [
                     models.Index(
                         condition=models.Q(("status", "Pending")), fields=["scheduled_datetime"], name="mailing_pending"
@@ -426,7 +535,12 @@ class Migration(migrations.Migration):
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 (
                     "subject",
-                    models.CharField(blank=True, help_text="For example: Hello, {{ user.name }}!", max_length=1000),
+                    models.CharField(
+                        blank=True,
+                        help_text="For example: Hello, {{ user.name }}!",
+                        max_length=1000,
+                        verbose_name="subject",
+                    ),
                 ),
                 (
                     "body_html",
@@ -448,17 +562,41 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "push_title",
-                    models.CharField(blank=True, help_text="Leave blank to use the subject.", max_length=1000),
+                    models.CharField(
+                        blank=True,
+                        help_text="Leave blank to use the subject.",
+                        max_length=1000,
+                        verbose_name="push title",
+                    ),
                 ),
-                ("push_text", models.TextField(blank=True, help_text="Leave blank to use the email's text.")),
+                (
+                    "push_text",
+                    models.TextField(
+                        blank=True, help_text="Leave blank to use the email's text.", verbose_name="push text"
+                    ),
+                ),
                 (
                     "inbox_title",
-                    models.CharField(blank=True, help_text="Leave blank to use the subject.", max_length=1000),
+                    models.CharField(
+                        blank=True,
+                        help_text="Leave blank to use the subject.",
+                        max_length=1000,
+                        verbose_name="inbox title",
+                    ),
                 ),
-                ("inbox_text", models.TextField(blank=True, help_text="Leave blank to use the email's text.")),
+                (
+                    "inbox_text",
+                    models.TextField(
+                        blank=True, help_text="Leave blank to use the email's text.", verbose_name="inbox text"
+                    ),
+                ),
                 (
                     "language",
-                    models.CharField(help_text="A tag such as de or pt-BR. de also serves de-AT.", max_length=35),
+                    models.CharField(
+                        help_text="A tag such as de or pt-BR. de also serves de-AT.",
+                        max_length=35,
+                        verbose_name="language",
+                    ),
                 ),
                 (
                     "template",
@@ -471,6 +609,8 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "verbose_name": "translation",
+                "verbose_name_plural": "translations",
                 "ordering": ["language"],
                 "constraints": [
                     models.UniqueConstraint(

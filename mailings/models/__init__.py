@@ -4,10 +4,11 @@ from mailings.models.data_sources import DataSource, LookUp, Waiter
 from mailings.models.mailing import Mailing, MailingConflict
 from mailings.models.options import SendingOptions
 from mailings.models.plan import Plan, PlanStep
-from mailings.models.template import Template, TemplateVersion, Translation
+from mailings.models.template import Layout, Template, TemplateVersion, Translation
 
 __all__ = [
     "DataSource",
+    "Layout",
     "LookUp",
     "Mailing",
     "MailingConflict",

@@ -6,10 +6,13 @@ from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models, transaction
 from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
 
-from mailings.context import audience_of, check_context
+from mailings.context import AUDIENCE_KEYS, audience_of, check_context
+from mailings.follow_ups import FollowUp, validate_follow_up
 from mailings.models.options import UNKNOWN_ZONE, AddressPolicy, SendingOptions, address_policy_field
 from mailings.models.template import Template
 from mailings.windows import zone_named
@@ -31,43 +34,55 @@ class MailingConflict(Exception):
 
 class Mailing(SendingOptions):
     class Type(models.TextChoices):
-        SCHEDULED = "To scheduled send", "At the scheduled time"
-        IMMEDIATE = "To immediate send", "At once"
+        SCHEDULED = "To scheduled send", _("At the scheduled time")
+        IMMEDIATE = "To immediate send", _("At once")
 
     class Status(models.TextChoices):
-        DRAFT = "Draft"
-        PENDING = "Pending"
-        IN_PROCESSING = "In processing", "In processing"
-        PAUSED = "Paused"
-        DONE = "Done"
-        CANCELLED = "Cancelled"
-        FAILED = "Failed"
+        DRAFT = "Draft", _("Draft")
+        PENDING = "Pending", _("Pending")
+        IN_PROCESSING = "In processing", _("In processing")
+        PAUSED = "Paused", _("Paused")
+        DONE = "Done", _("Done")
+        CANCELLED = "Cancelled", _("Cancelled")
+        FAILED = "Failed", _("Failed")
 
     class Repeat(models.TextChoices):
-        DAILY = "daily"
-        WEEKLY = "weekly"
-        MONTHLY = "monthly"
+        DAILY = "daily", _("Daily")
+        WEEKLY = "weekly", _("Weekly")
+        MONTHLY = "monthly", _("Monthly")
 
     CLIENT_STATUSES = (Status.DRAFT, Status.PENDING)
     EDITABLE_STATUSES = (*CLIENT_STATUSES, Status.FAILED)
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
-    created_at = models.DateTimeField(auto_now_add=True)
-    updated_at = models.DateTimeField(auto_now=True)
-    title = models.CharField(max_length=255)
-    type_mailing = models.CharField("send", max_length=20, choices=Type.choices, default=Type.SCHEDULED)
-    status = models.CharField(max_length=20, choices=Status.choices, default=Status.DRAFT)
-    is_promo = models.BooleanField("promotional", default=True)
-    priority = models.CharField(max_length=10, choices=Priority.choices, default=Priority.NORMAL)
-    template = models.ForeignKey(Template, on_delete=models.PROTECT, related_name="mailings")
-    context = models.JSONField(default=dict, blank=True)
-    scheduled_datetime = models.DateTimeField("scheduled time", null=True, blank=True)
-    repeat_frequency = models.CharField("repeat", max_length=10, choices=Repeat.choices, null=True, blank=True)
-    time_zone = models.CharField(max_length=64, blank=True, help_text="Repeats keep their local time in this zone.")
+    created_at = models.DateTimeField(_("created"), auto_now_add=True)
+    updated_at = models.DateTimeField(_("changed"), auto_now=True)
+    title = models.CharField(_("title"), max_length=255)
+    type_mailing = models.CharField(_("send"), max_length=20, choices=Type.choices, default=Type.SCHEDULED)
+    status = models.CharField(_("status"), max_length=20, choices=Status.choices, default=Status.DRAFT)
+    is_promo = models.BooleanField(_("promotional"), default=True)
+    priority = models.CharField(_("priority"), max_length=10, choices=Priority.choices, default=Priority.NORMAL)
+    template = models.ForeignKey(
+        Template, on_delete=models.PROTECT, related_name="mailings", verbose_name=_("template")
+    )
+    context = models.JSONField(_("template values"), default=dict, blank=True)
+    scheduled_datetime = models.DateTimeField(_("scheduled time"), null=True, blank=True)
+    repeat_frequency = models.CharField(_("repeat"), max_length=10, choices=Repeat.choices, null=True, blank=True)
+    time_zone = models.CharField(
+        _("time zone"), max_length=64, blank=True, help_text=_("Repeats keep their local time in this zone.")
+    )
     address_policy = address_policy_field(AddressPolicy.UNCHECKED)
+    failure_threshold = models.PositiveSmallIntegerField(
+        _("pause at this percentage of failures"),
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(100)],
+        help_text=_("If empty, the site's own. With 100, it never pauses itself."),
+    )
+    follow_up = models.JSONField(null=True, blank=True, validators=[validate_follow_up])
 
     # The scheduler's own.
-    execution_datetime = models.DateTimeField("last handed over", null=True, editable=False)
+    execution_datetime = models.DateTimeField(_("last handed over"), null=True, editable=False)
     last_run_id = models.CharField(max_length=128, blank=True, editable=False)
     # Repeats count from the time that staff chose, so neither a short month nor a clock change shifts the series.
     repeat_anchor = models.DateTimeField(null=True, editable=False)
@@ -76,10 +91,14 @@ class Mailing(SendingOptions):
     failed_attempts = models.PositiveSmallIntegerField(default=0, editable=False)
     failing_since = models.DateTimeField(null=True, editable=False)
     next_attempt_at = models.DateTimeField(null=True, editable=False)
+    paused_from = models.CharField(max_length=20, blank=True, editable=False)
     looking_up_since = models.DateTimeField(null=True, editable=False)
 
     class Meta:
+        verbose_name = _("mailing")
+        verbose_name_plural = _("mailings")
         ordering = ["-created_at"]
+        permissions = [("launch_mailing", "Can launch, pause, resume, cancel and retry")]
         indexes = [models.Index(fields=["scheduled_datetime"], condition=Q(status="Pending"), name="mailing_pending")]
 
     def __str__(self) -> str:
@@ -104,6 +123,19 @@ class Mailing(SendingOptions):
                 kwargs["update_fields"] = {*fields, *derived}
             super().save(*args, **kwargs)
 
+    def written(self) -> dict[str, Any]:
+        """All that staff wrote."""
+        fields = (field for field in self._meta.concrete_fields if field.editable and field.name != "status")
+        return {field.attname: field.value_from_object(self) for field in fields}
+
+    def copy(self, **changes: Any) -> "Mailing":
+        """A new Draft."""
+        return Mailing.objects.create(**self.written() | changes)
+
+    @property
+    def followed(self) -> FollowUp | None:
+        return None if self.follow_up is None else FollowUp.from_json(self.follow_up)
+
     @property
     def is_immediate(self) -> bool:
         return self.type_mailing == self.Type.IMMEDIATE
@@ -111,6 +143,10 @@ class Mailing(SendingOptions):
     @property
     def is_editable(self) -> bool:
         return self.status in self.EDITABLE_STATUSES
+
+    @property
+    def is_paused(self) -> bool:
+        return self.status == self.Status.PAUSED
 
     @property
     def is_running(self) -> bool:
@@ -123,7 +159,8 @@ class Mailing(SendingOptions):
     def check_editable(self) -> None:
         if not self.is_editable:
             raise MailingConflict(
-                f'This mailing is now "{self.status}". Only a Draft, Pending or Failed mailing can be changed.'
+                _('This mailing is now "%(status)s". Only a Draft, Pending or Failed mailing can be changed.')
+                % {"status": self.get_status_display()}
             )
 
     def check_change(self, status: str, seen_run_id: str) -> None:
@@ -132,7 +169,7 @@ class Mailing(SendingOptions):
             self.check_editable()
             self.check_client_status(status)
         if seen_run_id != self.last_run_id:
-            raise MailingConflict("This mailing has been sent since you opened it. Open it again to change it.")
+            raise MailingConflict(_("This mailing has been sent since you opened it. Open it again to change it."))
 
     @classmethod
     def check_client_status(cls, status: str) -> None:
@@ -140,10 +177,13 @@ class Mailing(SendingOptions):
             raise MailingConflict(f'The status can be set only to Draft or Pending. Notify itself sets "{status}".')
 
     def clean(self) -> None:
-        errors: dict[str, Any] = self._schedule_errors()
+        errors: dict[str, Any] = self.schedule_errors()
         try:
             check_context(self.context)
-            audience_of(self.context)
+            if self.follow_up is None:
+                audience_of(self.context)
+            elif not self.context.keys().isdisjoint(AUDIENCE_KEYS):
+                raise ValidationError(_("A follow-up has its own audience, and takes no categories."))
         except ValidationError as error:
             errors["context"] = error
         template = Template.objects.filter(pk=self.template_id).first() if self.template_id else None
@@ -151,14 +191,14 @@ class Mailing(SendingOptions):
         if errors:
             raise ValidationError(errors)
 
-    def _schedule_errors(self) -> dict[str, Any]:
+    def schedule_errors(self) -> dict[str, Any]:
         errors: dict[str, Any] = {}
         if self.is_immediate and self.repeat_frequency:
-            errors["repeat_frequency"] = "An immediate mailing cannot repeat."
+            errors["repeat_frequency"] = _("An immediate mailing cannot repeat.")
         if not self.is_immediate and not self.scheduled_datetime:
-            errors["scheduled_datetime"] = "A scheduled mailing needs a time."
+            errors["scheduled_datetime"] = _("A scheduled mailing needs a time.")
         if self.scheduled_datetime and not 2000 <= self.scheduled_datetime.year < 2200:
-            errors["scheduled_datetime"] = "The year must be from 2000 to 2199."
+            errors["scheduled_datetime"] = _("The year must be from 2000 to 2199.")
         if self.time_zone and not zone_named(self.time_zone):
             errors["time_zone"] = UNKNOWN_ZONE
         return errors

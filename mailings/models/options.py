@@ -36,22 +36,25 @@ class AddressPolicy(models.TextChoices):
 
 
 class SendingOptions(models.Model):
-    plan = models.ForeignKey(Plan, on_delete=models.PROTECT, null=True, blank=True, related_name="%(class)ss")
-    send_window = models.JSONField(null=True, blank=True, validators=[check_window])
+    plan = models.ForeignKey(
+        Plan, on_delete=models.PROTECT, null=True, blank=True, related_name="%(class)ss", verbose_name=_("plan")
+    )
+    send_window = models.JSONField(_("send window"), null=True, blank=True, validators=[check_window])
     ttl_seconds = models.PositiveIntegerField(
-        "time to live",
+        _("time to live"),
         null=True,
         blank=True,
         validators=[MinValueValidator(1), MaxValueValidator(MAX_TTL_SECONDS)],
-        help_text="A message that has not left by then expires, and is never sent.",
+        help_text=_("A message that has not left by then expires, and is never sent."),
     )
     budget = models.DecimalField(
+        _("budget"),
         max_digits=MONEY_DIGITS,
         decimal_places=MONEY_PLACES,
         null=True,
         blank=True,
         validators=[MinValueValidator(0)],
-        help_text="The most that one run may cost. Paid steps beyond it are skipped.",
+        help_text=_("The most that one run may cost. Paid steps beyond it are skipped."),
     )
 
     class Meta:

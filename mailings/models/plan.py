@@ -6,22 +6,27 @@ from collections.abc import Iterable
 from django.contrib.postgres.fields import ArrayField
 from django.db import models, transaction
 from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
 
 from mailings.plans import CHANNELS, MAX_WAIT_SECONDS, UNTILS, Step, Steps
+
+UNTIL_NAMES = {"sent": _("sent"), "delivered": _("delivered"), "read": _("read")}
 
 
 class Plan(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
-    created_at = models.DateTimeField(auto_now_add=True)
-    updated_at = models.DateTimeField(auto_now=True)
-    name = models.CharField(max_length=200)
+    created_at = models.DateTimeField(_("created"), auto_now_add=True)
+    updated_at = models.DateTimeField(_("changed"), auto_now=True)
+    name = models.CharField(_("name"), max_length=200)
     advance_on_outage = models.BooleanField(
-        "move on during an outage",
+        _("move on during an outage"),
         default=False,
-        help_text="Whether an outage of our own provider may move users on to a paid step.",
+        help_text=_("Whether an outage of our own provider may move users on to a paid step."),
     )
 
     class Meta:
+        verbose_name = _("plan")
+        verbose_name_plural = _("plans")
         ordering = ["name"]
 
     def __str__(self) -> str:
@@ -42,13 +47,14 @@ class Plan(models.Model):
 
 class PlanStep(models.Model):
     plan = models.ForeignKey(Plan, on_delete=models.CASCADE, related_name="steps")
-    position = models.PositiveSmallIntegerField(default=0)
-    channels = ArrayField(models.CharField(max_length=10))
-    until = models.CharField(max_length=10, choices=[(until, until) for until in UNTILS], default="sent")
-    wait_seconds = models.PositiveIntegerField(null=True, blank=True)
+    position = models.PositiveSmallIntegerField(_("position"), default=0)
+    channels = ArrayField(models.CharField(max_length=10), verbose_name=_("channels"))
+    until = models.CharField(_("until"), max_length=10, choices=UNTIL_NAMES, default="sent")
+    wait_seconds = models.PositiveIntegerField(_("wait"), null=True, blank=True)
 
     class Meta:
-        verbose_name = "step"
+        verbose_name = _("step")
+        verbose_name_plural = _("steps")
         ordering = ["position", "id"]
         constraints = [
             models.CheckConstraint(
@@ -59,4 +65,4 @@ class PlanStep(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"Step {self.position}"
+        return _("Step %(number)d") % {"number": self.position}

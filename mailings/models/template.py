@@ -1,4 +1,4 @@
-"""Templates, their translations, and the unchanging versions of both that deliveries are rendered from."""
+"""Templates, their layouts and translations, and the unchanging versions that deliveries are rendered from."""
 
 import uuid
 from collections.abc import Iterable, Mapping
@@ -6,27 +6,40 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import models, transaction
+from django.utils.translation import gettext_lazy as _
 
 from mailings.languages import MAX_TAG_LENGTH, normalize_tag
 from mailings.plans import CHANNEL_NAMES, listed
-from mailings.sources import SOURCE_FIELDS, fields_for, source_errors
+from mailings.sources import (
+    FRAMED_FIELDS,
+    SOURCE_FIELDS,
+    bodies_for_other_channels,
+    fields_for,
+    framed,
+    layout_errors,
+    source_errors,
+)
 
 MAX_TRANSLATIONS = 80
-_OWN_TITLE = "Leave blank to use the subject."
-_OWN_TEXT = "Leave blank to use the email's text."
+_OWN_TITLE = _("Leave blank to use the subject.")
+_OWN_TEXT = _("Leave blank to use the email's text.")
 
 
 class Sources(models.Model):
     """What a message says in one language."""
 
-    subject = models.CharField(max_length=1000, blank=True, help_text="For example: Hello, {{ user.name }}!")
-    body_html = models.TextField("HTML body", blank=True, help_text="Styles in a style block are inlined for you.")
-    body_text = models.TextField("text body", blank=True, help_text="Leave blank to derive it from the HTML.")
-    sms_text = models.TextField("SMS text", blank=True, help_text="Needed by any plan with an SMS step.")
-    push_title = models.CharField(max_length=1000, blank=True, help_text=_OWN_TITLE)
-    push_text = models.TextField(blank=True, help_text=_OWN_TEXT)
-    inbox_title = models.CharField(max_length=1000, blank=True, help_text=_OWN_TITLE)
-    inbox_text = models.TextField(blank=True, help_text=_OWN_TEXT)
+    subject = models.CharField(
+        _("subject"), max_length=1000, blank=True, help_text=_("For example: Hello, {{ user.name }}!")
+    )
+    body_html = models.TextField(
+        _("HTML body"), blank=True, help_text=_("Styles in a style block are inlined for you.")
+    )
+    body_text = models.TextField(_("text body"), blank=True, help_text=_("Leave blank to derive it from the HTML."))
+    sms_text = models.TextField(_("SMS text"), blank=True, help_text=_("Needed by any plan with an SMS step."))
+    push_title = models.CharField(_("push title"), max_length=1000, blank=True, help_text=_OWN_TITLE)
+    push_text = models.TextField(_("push text"), blank=True, help_text=_OWN_TEXT)
+    inbox_title = models.CharField(_("inbox title"), max_length=1000, blank=True, help_text=_OWN_TITLE)
+    inbox_text = models.TextField(_("inbox text"), blank=True, help_text=_OWN_TEXT)
 
     class Meta:
         abstract = True
@@ -39,23 +52,74 @@ class Sources(models.Model):
             raise ValidationError(errors)
 
 
-class Template(Sources):
+class Layout(models.Model):
+    """A frame that templates share. It is part of their versions, so a change reaches a run only as theirs do."""
+
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
-    created_at = models.DateTimeField(auto_now_add=True)
-    updated_at = models.DateTimeField(auto_now=True)
-    name = models.CharField(max_length=200)
+    created_at = models.DateTimeField(_("created"), auto_now_add=True)
+    updated_at = models.DateTimeField(_("changed"), auto_now=True)
+    name = models.CharField(_("name"), max_length=200)
+    body_html = models.TextField(
+        _("HTML body"), blank=True, help_text=_("With {{ content }} where the template's own goes.")
+    )
+    body_text = models.TextField(
+        _("text body"), blank=True, help_text=_("The same, for templates that have a text body.")
+    )
 
     class Meta:
+        verbose_name = _("layout")
+        verbose_name_plural = _("layouts")
         ordering = ["name"]
 
     def __str__(self) -> str:
         return self.name
 
+    @transaction.atomic
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        super().save(*args, **kwargs)
+        self.templates.update(updated_at=self.updated_at)  # Which is how a rule learns that its text has changed.
+
+    def clean(self) -> None:
+        if errors := layout_errors({field: getattr(self, field) for field in FRAMED_FIELDS}):
+            raise ValidationError(errors)
+
+    def around(self, sources: Mapping[str, str]) -> dict[str, str]:
+        return {**sources, **{field: framed(getattr(self, field), sources[field]) for field in FRAMED_FIELDS}}
+
+
+class Template(Sources):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    created_at = models.DateTimeField(_("created"), auto_now_add=True)
+    updated_at = models.DateTimeField(_("changed"), auto_now=True)
+    name = models.CharField(_("name"), max_length=200)
+    layout = models.ForeignKey(
+        Layout, models.PROTECT, null=True, blank=True, related_name="templates", verbose_name=_("layout")
+    )
+
+    class Meta:
+        verbose_name = _("template")
+        verbose_name_plural = _("templates")
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def clean(self) -> None:
+        super().clean()
+        if self.layout and (errors := source_errors(self.layout.around(self.sources()))):
+            raise ValidationError({"layout": list(errors.values())})
+
     def missing_text(self, channels: Iterable[str]) -> str | None:
         """A sentence that names the channels for which the default language has no text."""
         sources = self.sources()
-        missing = [CHANNEL_NAMES[channel] for channel in dict.fromkeys(channels) if not fields_for(channel, sources)]
-        return f"This template has no text for {listed(missing, 'or')}." if missing else None
+        missing = [
+            str(CHANNEL_NAMES[channel]) for channel in dict.fromkeys(channels) if not fields_for(channel, sources)
+        ]
+        return (
+            _("This template has no text for %(channels)s.") % {"channels": listed(missing, str(_("or")))}
+            if missing
+            else None
+        )
 
     def set_translations(self, translations: Mapping[str, Mapping[str, str]]) -> None:
         """Replaces all translations of a saved template. Like `save`, it does not check their text."""
@@ -67,7 +131,9 @@ class Template(Sources):
 
     def content(self) -> dict[str, Any]:
         """As a version holds it."""
-        return {**self.sources(), "translations": {each.language: each.sources() for each in self.translations.all()}}
+        return content_of(
+            self.layout, self.sources(), {each.language: each.sources() for each in self.translations.all()}
+        )
 
     def current_version(self) -> "TemplateVersion":
         """The version that holds the stored text, made now if the text has changed since the last one."""
@@ -80,11 +146,26 @@ class Template(Sources):
             return self.versions.create(number=latest.number + 1 if latest else 1, content=content)
 
 
+def content_of(
+    layout: Layout | None, sources: Mapping[str, str], translations: Mapping[str, Mapping[str, str]]
+) -> dict[str, Any]:
+    def whole(own: Mapping[str, str]) -> dict[str, str]:
+        if layout is None:
+            return dict(own)
+        return layout.around(own) | bodies_for_other_channels(own)
+
+    return {**whole(sources), "translations": {language: whole(own) for language, own in translations.items()}}
+
+
 class Translation(Sources):
     template = models.ForeignKey(Template, on_delete=models.CASCADE, related_name="translations", db_index=False)
-    language = models.CharField(max_length=MAX_TAG_LENGTH, help_text="A tag such as de or pt-BR. de also serves de-AT.")
+    language = models.CharField(
+        _("language"), max_length=MAX_TAG_LENGTH, help_text=_("A tag such as de or pt-BR. de also serves de-AT.")
+    )
 
     class Meta:
+        verbose_name = _("translation")
+        verbose_name_plural = _("translations")
         ordering = ["language"]
         constraints = [
             # Deferred, so that one save of the admin's form can swap two tags.
@@ -113,4 +194,4 @@ class TemplateVersion(models.Model):
         constraints = [models.UniqueConstraint(fields=["template", "number"], name="one_version_per_number")]
 
     def __str__(self) -> str:
-        return f"{self.template}, version {self.number}"
+        return _("%(template)s, version %(number)d") % {"template": self.template, "number": self.number}

@@ -2,8 +2,11 @@ import uuid
 
 import django.contrib.postgres.fields
 import django.db.models.deletion
+import django.db.models.functions.comparison
+import django.db.models.functions.text
 from django.db import migrations, models
 
+import notification_api.models.tokens
 import task_queue.clock
 
 
@@ -20,14 +23,39 @@ class Migration(migrations.Migration):
             name="ApiToken",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("name", models.CharField(max_length=200)),
+                ("name", models.CharField(max_length=200, verbose_name="name")),
+                (
+                    "scopes",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.CharField(
+                            choices=[
+                                ("all", "Everything"),
+                                ("read", "Read everything but inboxes"),
+                                ("write", "Write templates, layouts, plans and drafts"),
+                                (
+                                    "send",
+                                    "Write all that, launch and stop mailings, post chunks, and set up rules and reminders",
+                                ),
+                                ("events", "Post events"),
+                                ("receipts", "Post receipts"),
+                                ("inbox", "Read and mark inboxes, and make inbox tokens"),
+                                ("contacts", "Change contacts, consent and suppressions"),
+                            ],
+                            max_length=20,
+                        ),
+                        default=notification_api.models.tokens.every_scope,
+                        size=None,
+                        verbose_name="scopes",
+                    ),
+                ),
                 ("digest", models.CharField(editable=False, max_length=64, unique=True)),
-                ("created_at", models.DateTimeField(auto_now_add=True)),
-                ("last_used_at", models.DateTimeField(editable=False, null=True)),
-                ("revoked_at", models.DateTimeField(editable=False, null=True)),
+                ("created_at", models.DateTimeField(auto_now_add=True, verbose_name="created")),
+                ("last_used_at", models.DateTimeField(editable=False, null=True, verbose_name="last used")),
+                ("revoked_at", models.DateTimeField(editable=False, null=True, verbose_name="revoked")),
             ],
             options={
                 "verbose_name": "API token",
+                "verbose_name_plural": "API tokens",
             },
         ),
         migrations.CreateModel(
@@ -81,6 +109,7 @@ class Migration(migrations.Migration):
                         choices=[("mailing", "Mailing"), ("rule", "Rule"), ("reminder", "Reminder")],
                         default="mailing",
                         max_length=10,
+                        verbose_name="kind",
                     ),
                 ),
                 ("name", models.CharField(max_length=128, verbose_name="run id")),
@@ -99,15 +128,16 @@ class Migration(migrations.Migration):
                         ],
                         default="receiving",
                         max_length=12,
+                        verbose_name="status",
                     ),
                 ),
-                ("title", models.CharField(max_length=255)),
+                ("title", models.CharField(max_length=255, verbose_name="title")),
                 ("is_promo", models.BooleanField(verbose_name="promotional")),
                 (
                     "rank",
                     models.SmallIntegerField(choices=[(0, "High"), (1, "Normal"), (2, "Low")], verbose_name="priority"),
                 ),
-                ("context", models.JSONField()),
+                ("context", models.JSONField(verbose_name="template values")),
                 ("terms", models.JSONField(help_text="A digest of each field that all its chunks must share.")),
                 ("total_chunk", models.PositiveIntegerField(verbose_name="chunks")),
                 (
@@ -161,12 +191,23 @@ class Migration(migrations.Migration):
                         help_text="A rule's run takes notifications, and stays open, till then.", null=True
                     ),
                 ),
+                (
+                    "revision",
+                    models.PositiveIntegerField(default=0, help_text="Rises when it is paused, resumed or cancelled."),
+                ),
+                (
+                    "failure_threshold",
+                    models.PositiveSmallIntegerField(help_text="The percentage at which it pauses itself.", null=True),
+                ),
+                ("sent_before", models.IntegerField(default=0)),
+                ("failed_before", models.IntegerField(default=0)),
                 ("next_chunk", models.PositiveIntegerField(default=1)),
                 ("next_offset", models.PositiveIntegerField(default=0)),
                 ("expanded_at", models.DateTimeField(null=True)),
-                ("created_at", models.DateTimeField(db_default=task_queue.clock.QueueNow())),
+                ("created_at", models.DateTimeField(db_default=task_queue.clock.QueueNow(), verbose_name="created")),
                 ("started_at", models.DateTimeField(null=True)),
-                ("finished_at", models.DateTimeField(null=True)),
+                ("resumed_at", models.DateTimeField(null=True)),
+                ("finished_at", models.DateTimeField(null=True, verbose_name="ended")),
                 (
                     "budget",
                     models.ForeignKey(
@@ -184,6 +225,10 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "verbose_name": "run",
+                "verbose_name_plural": "runs",
+            },
         ),
         migrations.CreateModel(
             name="Nudge",
@@ -244,13 +289,15 @@ class Migration(migrations.Migration):
                         choices=[(0, "High"), (1, "Normal"), (2, "Low")], db_default=1, verbose_name="priority"
                     ),
                 ),
-                ("due_at", models.DateTimeField(db_default=task_queue.clock.QueueNow())),
-                ("attempts", models.SmallIntegerField(db_default=0)),
+                ("due_at", models.DateTimeField(db_default=task_queue.clock.QueueNow(), verbose_name="due")),
+                ("attempts", models.SmallIntegerField(db_default=0, verbose_name="attempts")),
                 ("lease", models.IntegerField(db_default=0, help_text="Rises with each claim. Every write names it.")),
                 ("lease_expires_at", models.DateTimeField(blank=True, null=True)),
                 (
                     "rescues",
-                    models.SmallIntegerField(db_default=0, help_text="How often a worker stopped while it held this."),
+                    models.SmallIntegerField(
+                        db_default=0, help_text="How often a worker stopped while it held this.", verbose_name="rescues"
+                    ),
                 ),
                 (
                     "crashes",
@@ -258,13 +305,18 @@ class Migration(migrations.Migration):
                         db_default=0, help_text="How often a worker stopped while running only this."
                     ),
                 ),
-                ("created_at", models.DateTimeField(db_default=task_queue.clock.QueueNow())),
-                ("finished_at", models.DateTimeField(blank=True, null=True)),
-                ("step", models.SmallIntegerField(db_default=1, help_text="Of the plan, counted from 1.")),
+                ("created_at", models.DateTimeField(db_default=task_queue.clock.QueueNow(), verbose_name="created")),
+                ("finished_at", models.DateTimeField(blank=True, null=True, verbose_name="ended")),
+                (
+                    "step",
+                    models.SmallIntegerField(
+                        db_default=1, help_text="Of the plan, counted from 1.", verbose_name="step"
+                    ),
+                ),
                 ("in_cascade", models.BooleanField(db_default=False)),
                 ("user_id", models.CharField(db_collation="C", max_length=128, verbose_name="user id")),
                 ("notification_id", models.BigIntegerField(db_default=0)),
-                ("channel", models.CharField(db_collation="C", max_length=10)),
+                ("channel", models.CharField(db_collation="C", max_length=10, verbose_name="channel")),
                 (
                     "state",
                     models.CharField(
@@ -285,12 +337,14 @@ class Migration(migrations.Migration):
                 ),
                 ("reason", models.CharField(blank=True, db_default="", max_length=40)),
                 ("detail", models.TextField(blank=True, db_default="")),
-                ("address", models.TextField(blank=True, db_default="")),
-                ("provider", models.TextField(blank=True, db_default="")),
+                ("address", models.TextField(blank=True, db_default="", verbose_name="address")),
+                ("provider", models.TextField(blank=True, db_default="", verbose_name="provider")),
                 (
                     "unknown_sends",
                     models.SmallIntegerField(
-                        db_default=0, help_text="Attempts that the provider may have taken without saying so."
+                        db_default=0,
+                        help_text="Attempts that the provider may have taken without saying so.",
+                        verbose_name="unknown sends",
                     ),
                 ),
                 (
@@ -298,13 +352,18 @@ class Migration(migrations.Migration):
                     models.DateTimeField(blank=True, help_text="By a broken provider or directory.", null=True),
                 ),
                 ("parked", models.BooleanField(db_default=False)),
-                ("shelf", models.CharField(blank=True, choices=[("check", "Check")], db_default="", max_length=10)),
+                (
+                    "shelf",
+                    models.CharField(
+                        blank=True, choices=[("check", "Check"), ("stopped", "Stopped")], db_default="", max_length=10
+                    ),
+                ),
                 ("cost", models.DecimalField(db_default=0, decimal_places=6, max_digits=20)),
                 ("reserved", models.DecimalField(blank=True, decimal_places=6, max_digits=20, null=True)),
                 ("receipt", models.CharField(blank=True, db_default="", max_length=10)),
-                ("sent_at", models.DateTimeField(blank=True, null=True)),
-                ("delivered_at", models.DateTimeField(blank=True, null=True)),
-                ("read_at", models.DateTimeField(blank=True, null=True)),
+                ("sent_at", models.DateTimeField(blank=True, null=True, verbose_name="sent at")),
+                ("delivered_at", models.DateTimeField(blank=True, null=True, verbose_name="delivered at")),
+                ("read_at", models.DateTimeField(blank=True, null=True, verbose_name="read at")),
                 (
                     "template_version",
                     models.ForeignKey(
@@ -313,6 +372,7 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
                         to="mailings.templateversion",
+                        verbose_name="template version",
                     ),
                 ),
                 (
@@ -323,10 +383,12 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="deliveries",
                         to="notification_api.run",
+                        verbose_name="run",
                     ),
                 ),
             ],
             options={
+                "verbose_name": "delivery",
                 "verbose_name_plural": "deliveries",
             },
         ),
@@ -338,6 +400,8 @@ class Migration(migrations.Migration):
                 ("user_ids", django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), size=None)),
                 ("size", models.PositiveIntegerField()),
                 ("digest", models.CharField(max_length=64)),
+                ("lowest", models.TextField(db_collation="C")),
+                ("highest", models.TextField(db_collation="C")),
                 (
                     "run",
                     models.ForeignKey(
@@ -393,6 +457,7 @@ class Migration(migrations.Migration):
                 ("recipients", models.IntegerField(db_default=0)),
                 ("deliveries", models.IntegerField(db_default=0)),
                 ("cost", models.DecimalField(db_default=0, decimal_places=6, max_digits=20)),
+                ("hour", models.DateTimeField(db_default=task_queue.clock.ThisHour(), db_index=True)),
                 (
                     "run",
                     models.ForeignKey(
@@ -424,7 +489,7 @@ class Migration(migrations.Migration):
                     models.Q(
                         ("finished_at__isnull", True),
                         ("recipients__isnull", False),
-                        ("status__in", ["in_progress", "paused"]),
+                        ("status__in", ["in_progress", "paused", "cancelled"]),
                     ),
                     models.Q(
                         ("finished_at__isnull", False),
@@ -466,6 +531,38 @@ class Migration(migrations.Migration):
             model_name="delivery",
             index=models.Index(
                 condition=models.Q(("state", "sending")), fields=["lease_expires_at"], name="delivery_sending"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="delivery",
+            index=models.Index(
+                condition=models.Q(("shelf", "stopped"), ("state", "waiting")), fields=["run"], name="delivery_stopped"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="delivery",
+            index=models.Index(
+                condition=models.Q(
+                    ("run__isnull", False), ("state__in", ["waiting", "skipped", "failed", "expired", "cancelled"])
+                ),
+                fields=["run", "state", "id"],
+                name="delivery_unsent",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="delivery",
+            index=models.Index(
+                condition=models.Q(("run__isnull", False), models.Q(("reason", ""), _negated=True)),
+                fields=["run", "reason", "id"],
+                name="delivery_by_reason",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="delivery",
+            index=models.Index(
+                django.db.models.functions.comparison.Collate(django.db.models.functions.text.Lower("address"), "C"),
+                condition=models.Q(("channel__in", ["email", "sms"]), models.Q(("address", ""), _negated=True)),
+                name="delivery_by_address",
             ),
         ),
         migrations.AddConstraint(

@@ -3,6 +3,8 @@
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Collate, Lower
+from django.utils.translation import gettext_lazy as _
 
 from mailings.models import TemplateVersion
 from notification_api.models.fields import loose_key, money_field, notification_key
@@ -16,35 +18,36 @@ class Delivery(QueueRow):
         """Where a waiting delivery is kept out of the senders' way."""
 
         CHECK = "check"
+        STOPPED = "stopped"  # Its run was paused or cancelled.
 
     class State(models.TextChoices):
-        WAITING = "waiting"
-        SENDING = "sending"
-        SENT = "sent"
-        DELIVERED = "delivered"
-        READ = "read"
-        SKIPPED = "skipped"
-        FAILED = "failed"
-        EXPIRED = "expired"
-        CANCELLED = "cancelled"
+        WAITING = "waiting", _("Waiting")
+        SENDING = "sending", _("Sending")
+        SENT = "sent", _("Sent")
+        DELIVERED = "delivered", _("Delivered")
+        READ = "read", _("Read")
+        SKIPPED = "skipped", _("Skipped")
+        FAILED = "failed", _("Failed")
+        EXPIRED = "expired", _("Expired")
+        CANCELLED = "cancelled", _("Cancelled")
 
     UNFINISHED = (State.WAITING, State.SENDING)
     REACHED = (State.SENT, State.DELIVERED, State.READ)
 
-    run = loose_key(Run, "deliveries")
-    template_version = loose_key(TemplateVersion)
-    step = models.SmallIntegerField(db_default=1, help_text="Of the plan, counted from 1.")
+    run = loose_key(Run, "deliveries", verbose_name=_("run"))
+    template_version = loose_key(TemplateVersion, verbose_name=_("template version"))
+    step = models.SmallIntegerField(_("step"), db_default=1, help_text=_("Of the plan, counted from 1."))
     in_cascade = models.BooleanField(db_default=False)
-    user_id = models.CharField("user id", max_length=128, db_collation="C")
+    user_id = models.CharField(_("user id"), max_length=128, db_collation="C")
     notification_id = notification_key()
-    channel = models.CharField(max_length=10, db_collation="C")
+    channel = models.CharField(_("channel"), max_length=10, db_collation="C")
     state = models.CharField(max_length=10, choices=State.choices, db_default=State.WAITING.value)
     reason = models.CharField(max_length=40, blank=True, db_default="")
     detail = models.TextField(blank=True, db_default="")
-    address = models.TextField(blank=True, db_default="")
-    provider = models.TextField(blank=True, db_default="")
+    address = models.TextField(_("address"), blank=True, db_default="")
+    provider = models.TextField(_("provider"), blank=True, db_default="")
     unknown_sends = models.SmallIntegerField(
-        db_default=0, help_text="Attempts that the provider may have taken without saying so."
+        _("unknown sends"), db_default=0, help_text=_("Attempts that the provider may have taken without saying so.")
     )
     held_since = models.DateTimeField(null=True, blank=True, help_text="By a broken provider or directory.")
     # Waits for a provider: it is claimed as soon as one works, and `due_at` is only when it gives up.
@@ -55,12 +58,13 @@ class Delivery(QueueRow):
     reserved = money_field(null=True, blank=True)
     # A receipt that came before the send was recorded. It becomes the state when the send is.
     receipt = models.CharField(max_length=10, blank=True, db_default="")
-    sent_at = models.DateTimeField(null=True, blank=True)
-    delivered_at = models.DateTimeField(null=True, blank=True)
-    read_at = models.DateTimeField(null=True, blank=True)
+    sent_at = models.DateTimeField(_("sent at"), null=True, blank=True)
+    delivered_at = models.DateTimeField(_("delivered at"), null=True, blank=True)
+    read_at = models.DateTimeField(_("read at"), null=True, blank=True)
 
     class Meta:
-        verbose_name_plural = "deliveries"
+        verbose_name = _("delivery")
+        verbose_name_plural = _("deliveries")
         indexes = [
             # The condition is always true. It keeps a look-up by id alone off this index, which the planner would
             # otherwise read from end to end whenever its statistics say that the table is empty.
@@ -74,6 +78,24 @@ class Delivery(QueueRow):
                 fields=["rank", "due_at"], condition=Q(state="waiting", shelf="check"), name="delivery_to_check"
             ),
             models.Index(fields=["lease_expires_at"], condition=Q(state="sending"), name="delivery_sending"),
+            models.Index(fields=["run"], condition=Q(state="waiting", shelf="stopped"), name="delivery_stopped"),
+            # For staff's lists. A message that is sent at the first try never enters these two.
+            models.Index(
+                fields=["run", "state", "id"],
+                condition=Q(run__isnull=False, state__in=["waiting", "skipped", "failed", "expired", "cancelled"]),
+                name="delivery_unsent",
+            ),
+            models.Index(
+                fields=["run", "reason", "id"],
+                condition=Q(run__isnull=False) & ~Q(reason=""),
+                name="delivery_by_reason",
+            ),
+            # An Auth API cannot be asked who has an address.
+            models.Index(
+                Collate(Lower("address"), "C"),
+                condition=Q(channel__in=["email", "sms"]) & ~Q(address=""),
+                name="delivery_by_address",
+            ),
         ]
         constraints = [
             models.UniqueConstraint(

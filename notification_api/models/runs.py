@@ -6,11 +6,12 @@ from datetime import datetime, timedelta
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
 
 from mailings.models import TemplateVersion
 from mailings.models.options import AddressPolicy
 from notification_api.models.fields import loose_key, money_field
-from task_queue.clock import QueueNow
+from task_queue.clock import QueueNow, ThisHour
 from task_queue.models import Rank
 
 
@@ -29,32 +30,34 @@ class Budget(models.Model):
 
 class Run(models.Model):
     class Kind(models.TextChoices):
-        MAILING = "mailing"
-        RULE = "rule"
-        REMINDER = "reminder"
+        MAILING = "mailing", _("Mailing")
+        RULE = "rule", _("Rule")
+        REMINDER = "reminder", _("Reminder")
 
     class Status(models.TextChoices):
-        RECEIVING = "receiving"
-        IN_PROGRESS = "in_progress", "In progress"
-        PAUSED = "paused"
-        DONE = "done"
-        CANCELLED = "cancelled"
-        ABANDONED = "abandoned"
+        RECEIVING = "receiving", _("Receiving")
+        IN_PROGRESS = "in_progress", _("In progress")
+        PAUSED = "paused", _("Paused")
+        DONE = "done", _("Done")
+        CANCELLED = "cancelled", _("Cancelled")
+        ABANDONED = "abandoned", _("Abandoned")
 
     # Not a foreign key: an outside scheduler has mailings of its own.
     mailing_id = models.UUIDField("mailing id")
-    kind = models.CharField(max_length=10, choices=Kind.choices, default=Kind.MAILING)
-    name = models.CharField("run id", max_length=128)
+    kind = models.CharField(_("kind"), max_length=10, choices=Kind.choices, default=Kind.MAILING)
+    name = models.CharField(_("run id"), max_length=128)
     is_named = models.BooleanField(default=True, help_text="False where Notify made up the run id.")
     key = models.UUIDField(default=uuid.uuid4, help_text="Makes its Message-IDs unique.")
-    status = models.CharField(max_length=12, choices=Status.choices, default=Status.RECEIVING)
-    title = models.CharField(max_length=255)
-    is_promo = models.BooleanField("promotional")
-    rank = models.SmallIntegerField("priority", choices=Rank.choices)
+    status = models.CharField(_("status"), max_length=12, choices=Status.choices, default=Status.RECEIVING)
+    title = models.CharField(_("title"), max_length=255)
+    is_promo = models.BooleanField(_("promotional"))
+    rank = models.SmallIntegerField(_("priority"), choices=Rank.choices)
     template_version = models.ForeignKey(TemplateVersion, on_delete=models.PROTECT, related_name="+")
-    context = models.JSONField()
+    context = models.JSONField(
+        _("template values"),
+    )
     terms = models.JSONField(help_text="A digest of each field that all its chunks must share.")
-    total_chunk = models.PositiveIntegerField("chunks")
+    total_chunk = models.PositiveIntegerField(_("chunks"))
     recipients = models.PositiveIntegerField(null=True, help_text="Distinct users in its chunks, once all have come.")
     note = models.TextField(blank=True)
 
@@ -74,16 +77,27 @@ class Run(models.Model):
         null=True, help_text="A rule's run takes notifications, and stays open, till then."
     )
 
+    revision = models.PositiveIntegerField(default=0, help_text="Rises when it is paused, resumed or cancelled.")
+    failure_threshold = models.PositiveSmallIntegerField(
+        null=True, help_text="The percentage at which it pauses itself."
+    )
+    # Failures count towards that from the last resume or retry.
+    sent_before = models.IntegerField(default=0)
+    failed_before = models.IntegerField(default=0)
+
     # How far workers have turned the chunks into deliveries.
     next_chunk = models.PositiveIntegerField(default=1)
     next_offset = models.PositiveIntegerField(default=0)
     expanded_at = models.DateTimeField(null=True)
 
-    created_at = models.DateTimeField(db_default=QueueNow())
+    created_at = models.DateTimeField(_("created"), db_default=QueueNow())
     started_at = models.DateTimeField(null=True)
-    finished_at = models.DateTimeField(null=True)
+    resumed_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(_("ended"), null=True)
 
     class Meta:
+        verbose_name = _("run")
+        verbose_name_plural = _("runs")
         indexes = [
             models.Index(fields=["mailing_id", "id"], name="run_by_mailing"),
             models.Index(fields=["status"], condition=Q(finished_at__isnull=True), name="run_open"),
@@ -93,13 +107,25 @@ class Run(models.Model):
             models.CheckConstraint(
                 name="run_status_fits_fields",
                 condition=Q(status="receiving", recipients__isnull=True, finished_at__isnull=True)
-                | Q(status__in=["in_progress", "paused"], recipients__isnull=False, finished_at__isnull=True)
+                | Q(
+                    status__in=["in_progress", "paused", "cancelled"],
+                    recipients__isnull=False,
+                    finished_at__isnull=True,
+                )
                 | Q(status__in=["done", "cancelled", "abandoned"], recipients__isnull=False, finished_at__isnull=False),
             ),
         ]
 
     def __str__(self) -> str:
         return self.title
+
+    @property
+    def is_paused(self) -> bool:
+        return self.status == self.Status.PAUSED
+
+    @property
+    def is_steerable(self) -> bool:
+        return self.status in (self.Status.IN_PROGRESS, self.Status.PAUSED) and self.kind != self.Kind.RULE
 
     @property
     def expires_at(self) -> datetime | None:
@@ -113,6 +139,9 @@ class Chunk(models.Model):
     user_ids = ArrayField(models.TextField())
     size = models.PositiveIntegerField()
     digest = models.CharField(max_length=64)
+    # So that looking for one user opens few chunks. Those of Notify's own scheduler do not overlap.
+    lowest = models.TextField(db_collation="C")
+    highest = models.TextField(db_collation="C")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["run", "number"], name="one_chunk_per_number")]
@@ -156,6 +185,7 @@ class Tally(models.Model):
     recipients = models.IntegerField(db_default=0)
     deliveries = models.IntegerField(db_default=0)
     cost = money_field(db_default=0)
+    hour = models.DateTimeField(db_default=ThisHour(), db_index=True)
 
     def __str__(self) -> str:
         return f"{self.recipients} {self.outcome}"

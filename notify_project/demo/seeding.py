@@ -12,7 +12,7 @@ from events import intake
 from events.conditions import Check
 from events.inner import InnerEvent
 from events.models.rules import EventRule
-from mailings.models import Mailing, Plan, Template
+from mailings.models import Layout, Mailing, Plan, Template
 from notify_project.demo.contacts import CATEGORIES, COUNT, sample_contact
 from notify_project.tasks import OpenInboxes
 from recipients.models import Category, Contact
@@ -131,5 +131,6 @@ def _reminder() -> None:
 
 def _template(name: str, subject: str, file_name: str) -> Template:
     files = resources.files(__package__)
-    layout, content = (files.joinpath(part).read_text("utf-8") for part in ("layout.html", file_name))
-    return Template.objects.create(name=name, subject=subject, body_html=layout.replace("<!-- content -->\n", content))
+    frame, content = (files.joinpath(part).read_text("utf-8") for part in ("layout.html", file_name))
+    layout, _ = Layout.objects.get_or_create(name="Picture House", body_html=frame)
+    return Template.objects.create(name=name, subject=subject, body_html=content, layout=layout)

@@ -1,35 +1,68 @@
 """Template tags for the admin's pages."""
 
-from decimal import Decimal
+from datetime import datetime, timedelta
 from typing import Any
 
 from django import template
+from django.contrib.admin.utils import quote
+from django.db.models import Model
+from django.urls import reverse
 from django.utils.text import capfirst
+from django.utils.translation import gettext as _
 
+from mailings import wording
 from mailings.plans import CHANNEL_NAMES
-from mailings.serializers import MoneyField
 from notification_api import reasons
 from notification_api.reports import Progress
 from notify_project.badges import badge
+from task_queue import clock
 
 register = template.Library()
 register.filter("explain", reasons.explain)
 register.filter("badge", badge)
+register.filter("money", wording.money_text)
+register.filter("when", wording.time_text)
+register.filter("audience", wording.audience_text)
 
 
 @register.filter
-def money(amount: Decimal) -> str:
-    return MoneyField().to_representation(amount)
+def outcome_name(outcome: str) -> Any:
+    return reasons.OUTCOME_NAMES[outcome]
 
 
 @register.filter
 def channel_name(channel: str) -> str:
-    return capfirst(CHANNEL_NAMES.get(channel, channel))
+    return capfirst(str(CHANNEL_NAMES.get(channel, channel)))
 
 
 @register.filter
 def entry(mapping: dict[str, Any], key: str) -> Any:
     return mapping[key]
+
+
+@register.filter
+def cell(row: dict[str, Any] | str, key: str) -> str:
+    value = row.get(key, "") if isinstance(row, dict) else ""
+    return ", ".join(value) if isinstance(value, list) else str(value)
+
+
+@register.filter
+def admin_url(row: Model) -> str:
+    return reverse(f"admin:{row._meta.app_label}_{row._meta.model_name}_change", args=[quote(row.pk)])
+
+
+@register.filter
+def span(length: timedelta) -> str:
+    seconds = max(round(length.total_seconds()), 0)
+    for size, words in ((86400, _("%(count)d d")), (3600, _("%(count)d h")), (60, _("%(count)d min"))):
+        if seconds >= 2 * size:
+            return words % {"count": round(seconds / size)}
+    return _("%(count)d s") % {"count": seconds}
+
+
+@register.filter
+def ago(moment: datetime) -> str:
+    return span(clock.now() - moment)
 
 
 @register.inclusion_tag("admin/notify/progress_bar.html")

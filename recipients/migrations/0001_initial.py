@@ -1,5 +1,6 @@
 import django.contrib.postgres.fields
 import django.contrib.postgres.indexes
+import django.db.models.deletion
 import django.db.models.functions.text
 import django.db.models.lookups
 from django.db import migrations, models
@@ -22,6 +23,36 @@ class Migration(migrations.Migration):
                 ("day", models.DateField(primary_key=True, serialize=False)),
                 ("checks", models.IntegerField(default=0)),
                 ("spent", models.DecimalField(decimal_places=6, default=0, max_digits=20)),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="ContactImport",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("file_name", models.CharField(max_length=255)),
+                ("options", models.JSONField()),
+                ("language", models.CharField(help_text="Of its report.", max_length=10)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("reading", "Reading"),
+                            ("previewed", "Previewed"),
+                            ("writing", "Writing"),
+                            ("done", "Done"),
+                            ("failed", "Failed"),
+                        ],
+                        default="reading",
+                        max_length=10,
+                    ),
+                ),
+                ("percent", models.PositiveSmallIntegerField(default=0)),
+                ("report", models.JSONField(default=dict)),
+                ("error", models.TextField(blank=True)),
+                ("created_at", models.DateTimeField(db_default=task_queue.clock.QueueNow())),
             ],
             options={
                 "default_permissions": (),
@@ -66,10 +97,12 @@ class Migration(migrations.Migration):
                         max_length=100,
                         unique=True,
                         validators=[recipients.models.contacts.validate_category_name],
+                        verbose_name="name",
                     ),
                 ),
             ],
             options={
+                "verbose_name": "category",
                 "verbose_name_plural": "categories",
                 "ordering": ["name"],
                 "constraints": [
@@ -91,10 +124,10 @@ class Migration(migrations.Migration):
                         db_collation="C", max_length=128, primary_key=True, serialize=False, verbose_name="user id"
                     ),
                 ),
-                ("email", models.BooleanField(default=True)),
+                ("email", models.BooleanField(default=True, verbose_name="email")),
                 ("sms", models.BooleanField(default=True, verbose_name="SMS")),
-                ("push", models.BooleanField(default=True)),
-                ("inbox", models.BooleanField(default=True)),
+                ("push", models.BooleanField(default=True, verbose_name="push")),
+                ("inbox", models.BooleanField(default=True, verbose_name="inbox")),
                 ("changed_at", models.DateTimeField(db_default=task_queue.clock.QueueNow(), verbose_name="changed")),
                 (
                     "changed_via",
@@ -106,10 +139,15 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "changed_by",
-                    models.TextField(blank=True, help_text="The name of the API token or the staff member."),
+                    models.TextField(
+                        blank=True,
+                        help_text="The name of the API token or the staff member.",
+                        verbose_name="changed by",
+                    ),
                 ),
             ],
             options={
+                "verbose_name": "consent",
                 "verbose_name_plural": "consent",
                 "indexes": [models.Index(fields=["changed_at", "user_id"], name="consent_changed")],
                 "constraints": [
@@ -135,46 +173,65 @@ class Migration(migrations.Migration):
                         verbose_name="user id",
                     ),
                 ),
-                ("name", models.CharField(blank=True, max_length=200)),
-                ("email", models.CharField(blank=True, max_length=254)),
-                ("email_confirmed", models.BooleanField(default=False)),
+                ("name", models.CharField(blank=True, max_length=200, verbose_name="name")),
+                ("email", models.CharField(blank=True, max_length=254, verbose_name="email")),
+                ("email_confirmed", models.BooleanField(default=False, verbose_name="email confirmed")),
                 (
                     "phone",
                     models.CharField(
-                        blank=True, help_text="With the country code, as in +4915112345678.", max_length=32
+                        blank=True,
+                        help_text="With the country code, as in +4915112345678.",
+                        max_length=32,
+                        verbose_name="phone",
                     ),
                 ),
                 (
                     "push_tokens",
                     django.contrib.postgres.fields.ArrayField(
-                        base_field=models.TextField(), blank=True, default=list, size=None
+                        base_field=models.TextField(), blank=True, default=list, size=None, verbose_name="push tokens"
                     ),
                 ),
                 (
                     "time_zone",
-                    models.CharField(blank=True, help_text="An IANA name, such as Europe/Berlin.", max_length=64),
+                    models.CharField(
+                        blank=True,
+                        help_text="An IANA name, such as Europe/Berlin.",
+                        max_length=64,
+                        verbose_name="time zone",
+                    ),
                 ),
                 (
                     "language",
-                    models.CharField(blank=True, help_text="A language tag, such as de or pt-BR.", max_length=35),
+                    models.CharField(
+                        blank=True,
+                        help_text="A language tag, such as de or pt-BR.",
+                        max_length=35,
+                        verbose_name="language",
+                    ),
                 ),
-                ("subscription_expires_at", models.DateField(blank=True, null=True)),
+                (
+                    "subscription_expires_at",
+                    models.DateField(blank=True, null=True, verbose_name="subscription expires"),
+                ),
                 (
                     "attributes",
                     models.JSONField(
                         blank=True,
                         default=dict,
                         help_text='A JSON object. Templates read {"city": "Bonn"} as user.attributes.city.',
+                        verbose_name="attributes",
                     ),
                 ),
                 (
                     "categories",
                     django.contrib.postgres.fields.ArrayField(
-                        base_field=models.TextField(), blank=True, default=list, size=None
+                        base_field=models.TextField(), blank=True, default=list, size=None, verbose_name="categories"
                     ),
                 ),
             ],
             options={
+                "verbose_name": "contact",
+                "verbose_name_plural": "contacts",
                 "indexes": [
                     django.contrib.postgres.indexes.GinIndex(fields=["categories"], name="contact_categories"),
                     models.Index(
@@ -206,6 +263,22 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="ImportPart",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("content", models.BinaryField()),
+                (
+                    "upload",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="parts", to="recipients.contactimport"
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
             name="LinkKey",
             fields=[
                 ("id", models.SmallIntegerField(primary_key=True, serialize=False)),
@@ -225,9 +298,10 @@ class Migration(migrations.Migration):
                     models.CharField(
                         choices=[("email", "Email"), ("sms", "SMS"), ("push", "Push"), ("inbox", "Inbox")],
                         max_length=10,
+                        verbose_name="channel",
                     ),
                 ),
-                ("address", models.TextField()),
+                ("address", models.TextField(verbose_name="address")),
                 (
                     "key",
                     models.TextField(
@@ -246,15 +320,23 @@ class Migration(migrations.Migration):
                         ],
                         default="manual",
                         max_length=20,
+                        verbose_name="cause",
                     ),
                 ),
-                ("source", models.TextField(help_text="The provider, API token or staff member that reported it.")),
-                ("detail", models.TextField(blank=True)),
+                (
+                    "source",
+                    models.TextField(
+                        help_text="The provider, API token or staff member that reported it.", verbose_name="source"
+                    ),
+                ),
+                ("detail", models.TextField(blank=True, verbose_name="detail")),
                 ("created_at", models.DateTimeField(db_default=task_queue.clock.QueueNow(), verbose_name="date")),
                 ("lifted_at", models.DateTimeField(null=True, verbose_name="lifted")),
-                ("lifted_by", models.TextField(blank=True)),
+                ("lifted_by", models.TextField(blank=True, verbose_name="lifted by")),
             ],
             options={
+                "verbose_name": "suppression",
+                "verbose_name_plural": "suppressions",
                 "indexes": [
                     models.Index(
                         condition=models.Q(("lifted_at__isnull", False)), fields=["key"], name="suppression_lifted"

@@ -3,6 +3,7 @@
 from recipients.models.checks import AddressCheck, CheckDay
 from recipients.models.consent import Channel, Consent, LinkKey, Suppression
 from recipients.models.contacts import Category, Contact, ContactQuerySet
+from recipients.models.imports import ContactImport, ImportPart
 
 __all__ = [
     "AddressCheck",
@@ -11,7 +12,9 @@ __all__ = [
     "CheckDay",
     "Consent",
     "Contact",
+    "ContactImport",
     "ContactQuerySet",
+    "ImportPart",
     "LinkKey",
     "Suppression",
 ]

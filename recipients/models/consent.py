@@ -2,6 +2,7 @@
 
 from django.db import models
 from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
 
 from recipients import user_ids
 from recipients.text import excerpt
@@ -9,32 +10,35 @@ from task_queue.clock import QueueNow
 
 
 class Channel(models.TextChoices):
-    EMAIL = "email"
-    SMS = "sms", "SMS"
-    PUSH = "push"
-    INBOX = "inbox"
+    EMAIL = "email", _("Email")
+    SMS = "sms", _("SMS")
+    PUSH = "push", _("Push")
+    INBOX = "inbox", _("Inbox")
 
 
 class Consent(models.Model):
     """A user with no row allows promos on every channel."""
 
     class Via(models.TextChoices):
-        LINK = "link", "Unsubscribe link"
-        API = "api", "API"
-        STAFF = "staff"
+        LINK = "link", _("Unsubscribe link")
+        API = "api", _("API")
+        STAFF = "staff", _("Staff")
 
     # Not a foreign key: the user may live in the Auth API, and a refusal must outlive a contact.
-    user_id = models.CharField("user id", primary_key=True, max_length=user_ids.MAX_LENGTH, db_collation="C")
-    email = models.BooleanField(default=True)
-    sms = models.BooleanField("SMS", default=True)
-    push = models.BooleanField(default=True)
-    inbox = models.BooleanField(default=True)
-    changed_at = models.DateTimeField("changed", db_default=QueueNow())
-    changed_via = models.CharField("changed through", max_length=10, choices=Via.choices)
-    changed_by = models.TextField(blank=True, help_text="The name of the API token or the staff member.")
+    user_id = models.CharField(_("user id"), primary_key=True, max_length=user_ids.MAX_LENGTH, db_collation="C")
+    email = models.BooleanField(_("email"), default=True)
+    sms = models.BooleanField(_("SMS"), default=True)
+    push = models.BooleanField(_("push"), default=True)
+    inbox = models.BooleanField(_("inbox"), default=True)
+    changed_at = models.DateTimeField(_("changed"), db_default=QueueNow())
+    changed_via = models.CharField(_("changed through"), max_length=10, choices=Via.choices)
+    changed_by = models.TextField(
+        _("changed by"), blank=True, help_text=_("The name of the API token or the staff member.")
+    )
 
     class Meta:
-        verbose_name_plural = "consent"
+        verbose_name = _("consent")
+        verbose_name_plural = _("consent")
         indexes = [models.Index(fields=["changed_at", "user_id"], name="consent_changed")]
         constraints = [models.CheckConstraint(condition=~Q(user_id=""), name="consent_user_id_not_blank")]
 
@@ -44,23 +48,27 @@ class Consent(models.Model):
 
 class Suppression(models.Model):
     class Cause(models.TextChoices):
-        HARD_BOUNCE = "hard_bounce", "Hard bounce"
-        COMPLAINT = "complaint"
-        OPT_OUT = "opt_out", "Opt-out"
-        DEAD_TOKEN = "dead_token", "Dead token"
-        MANUAL = "manual"
+        HARD_BOUNCE = "hard_bounce", _("Hard bounce")
+        COMPLAINT = "complaint", _("Complaint")
+        OPT_OUT = "opt_out", _("Opt-out")
+        DEAD_TOKEN = "dead_token", _("Dead token")
+        MANUAL = "manual", _("Manual")
 
-    channel = models.CharField(max_length=10, choices=Channel.choices)
-    address = models.TextField()
+    channel = models.CharField(_("channel"), max_length=10, choices=Channel.choices)
+    address = models.TextField(
+        _("address"),
+    )
     key = models.TextField(db_collation="C", editable=False, help_text="The address, as `address_key` spells it.")
-    cause = models.CharField(max_length=20, choices=Cause.choices, default=Cause.MANUAL)
-    source = models.TextField(help_text="The provider, API token or staff member that reported it.")
-    detail = models.TextField(blank=True)
-    created_at = models.DateTimeField("date", db_default=QueueNow())
-    lifted_at = models.DateTimeField("lifted", null=True)
-    lifted_by = models.TextField(blank=True)
+    cause = models.CharField(_("cause"), max_length=20, choices=Cause.choices, default=Cause.MANUAL)
+    source = models.TextField(_("source"), help_text=_("The provider, API token or staff member that reported it."))
+    detail = models.TextField(_("detail"), blank=True)
+    created_at = models.DateTimeField(_("date"), db_default=QueueNow())
+    lifted_at = models.DateTimeField(_("lifted"), null=True)
+    lifted_by = models.TextField(_("lifted by"), blank=True)
 
     class Meta:
+        verbose_name = _("suppression")
+        verbose_name_plural = _("suppressions")
         indexes = [models.Index(fields=["key"], condition=Q(lifted_at__isnull=False), name="suppression_lifted")]
         constraints = [
             models.UniqueConstraint(

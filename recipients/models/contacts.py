@@ -16,6 +16,7 @@ from django.db.models.lookups import Exact
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
 from django.utils.text import capfirst
+from django.utils.translation import gettext_lazy as _
 
 from recipients import user_ids
 from recipients.addresses import MAX_EMAIL_LENGTH, clean_email, clean_phone
@@ -34,15 +35,17 @@ def validate_category_name(name: str) -> None:
 
 class Category(models.Model):
     name = models.CharField(
+        _("name"),
         max_length=100,
         unique=True,
         validators=[validate_category_name],
-        help_text="Mailings refer to a category by this name, and do not follow when it is renamed.",
+        help_text=_("Mailings refer to a category by this name, and do not follow when it is renamed."),
     )
 
     class Meta:
+        verbose_name = _("category")
+        verbose_name_plural = _("categories")
         ordering = ["name"]
-        verbose_name_plural = "categories"
         constraints = [
             models.CheckConstraint(
                 condition=~Q(name="") & ~Q(name__iexact=EVERYONE), name="category_name_not_blank_or_reserved"
@@ -77,31 +80,42 @@ class ContactQuerySet(models.QuerySet["Contact"]):
 
 class Contact(models.Model):
     id = models.CharField(
-        "user id",
+        _("user id"),
         primary_key=True,
         max_length=user_ids.MAX_LENGTH,
         db_collation="C",
         default=new_contact_id,
         blank=True,
-        help_text="The id that your other systems use for this user. Leave it blank to generate one.",
+        help_text=_("The id that your other systems use for this user. Leave it blank to generate one."),
     )
-    name = models.CharField(max_length=200, blank=True)
-    email = models.CharField(max_length=MAX_EMAIL_LENGTH, blank=True)
-    email_confirmed = models.BooleanField(default=False)
-    phone = models.CharField(max_length=32, blank=True, help_text="With the country code, as in +4915112345678.")
-    push_tokens = ArrayField(models.TextField(), default=list, blank=True)
-    time_zone = models.CharField(max_length=64, blank=True, help_text="An IANA name, such as Europe/Berlin.")
-    language = models.CharField(max_length=35, blank=True, help_text="A language tag, such as de or pt-BR.")
-    subscription_expires_at = models.DateField(null=True, blank=True)
+    name = models.CharField(_("name"), max_length=200, blank=True)
+    email = models.CharField(_("email"), max_length=MAX_EMAIL_LENGTH, blank=True)
+    email_confirmed = models.BooleanField(_("email confirmed"), default=False)
+    phone = models.CharField(
+        _("phone"), max_length=32, blank=True, help_text=_("With the country code, as in +4915112345678.")
+    )
+    push_tokens = ArrayField(models.TextField(), default=list, blank=True, verbose_name=_("push tokens"))
+    time_zone = models.CharField(
+        _("time zone"), max_length=64, blank=True, help_text=_("An IANA name, such as Europe/Berlin.")
+    )
+    language = models.CharField(
+        _("language"), max_length=35, blank=True, help_text=_("A language tag, such as de or pt-BR.")
+    )
+    subscription_expires_at = models.DateField(_("subscription expires"), null=True, blank=True)
     attributes = models.JSONField(
-        default=dict, blank=True, help_text='A JSON object. Templates read {"city": "Bonn"} as user.attributes.city.'
+        _("attributes"),
+        default=dict,
+        blank=True,
+        help_text=_('A JSON object. Templates read {"city": "Bonn"} as user.attributes.city.'),
     )
     # Names in the row, not a join table: a bulk load writes one row per contact, and an audience needs no join.
-    categories = ArrayField(models.TextField(), default=list, blank=True)
+    categories = ArrayField(models.TextField(), default=list, blank=True, verbose_name=_("categories"))
 
     objects = ContactQuerySet.as_manager()
 
     class Meta:
+        verbose_name = _("contact")
+        verbose_name_plural = _("contacts")
         indexes = [
             GinIndex(fields=["categories"], name="contact_categories"),
             models.Index(fields=["phone"], condition=~Q(phone=""), name="contact_phone"),

@@ -14,6 +14,18 @@ class Migration(migrations.Migration):
             "DROP FUNCTION queue_now()",
         ),
         migrations.CreateModel(
+            name="Heartbeat",
+            fields=[
+                ("name", models.TextField(primary_key=True, serialize=False)),
+                ("role", models.CharField(max_length=20)),
+                ("at", models.DateTimeField()),
+                ("alive_until", models.DateTimeField()),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
             name="Task",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -23,13 +35,15 @@ class Migration(migrations.Migration):
                         choices=[(0, "High"), (1, "Normal"), (2, "Low")], db_default=1, verbose_name="priority"
                     ),
                 ),
-                ("due_at", models.DateTimeField(db_default=task_queue.clock.QueueNow())),
-                ("attempts", models.SmallIntegerField(db_default=0)),
+                ("due_at", models.DateTimeField(db_default=task_queue.clock.QueueNow(), verbose_name="due")),
+                ("attempts", models.SmallIntegerField(db_default=0, verbose_name="attempts")),
                 ("lease", models.IntegerField(db_default=0, help_text="Rises with each claim. Every write names it.")),
                 ("lease_expires_at", models.DateTimeField(blank=True, null=True)),
                 (
                     "rescues",
-                    models.SmallIntegerField(db_default=0, help_text="How often a worker stopped while it held this."),
+                    models.SmallIntegerField(
+                        db_default=0, help_text="How often a worker stopped while it held this.", verbose_name="rescues"
+                    ),
                 ),
                 (
                     "crashes",
@@ -37,10 +51,10 @@ class Migration(migrations.Migration):
                         db_default=0, help_text="How often a worker stopped while running only this."
                     ),
                 ),
-                ("created_at", models.DateTimeField(db_default=task_queue.clock.QueueNow())),
-                ("finished_at", models.DateTimeField(blank=True, null=True)),
-                ("name", models.CharField(max_length=200)),
-                ("payload", models.JSONField()),
+                ("created_at", models.DateTimeField(db_default=task_queue.clock.QueueNow(), verbose_name="created")),
+                ("finished_at", models.DateTimeField(blank=True, null=True, verbose_name="ended")),
+                ("name", models.CharField(max_length=200, verbose_name="name")),
+                ("payload", models.JSONField(verbose_name="payload")),
                 (
                     "state",
                     models.CharField(
@@ -52,11 +66,14 @@ class Migration(migrations.Migration):
                         ],
                         db_default="waiting",
                         max_length=10,
+                        verbose_name="state",
                     ),
                 ),
                 ("error", models.TextField(blank=True, db_default="")),
             ],
             options={
+                "verbose_name": "task",
+                "verbose_name_plural": "tasks",
                 "indexes": [
                     models.Index(
                         condition=models.Q(("state", "waiting")), fields=["rank", "due_at"], name="task_waiting"

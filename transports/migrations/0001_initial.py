@@ -13,20 +13,27 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("delivery_id", models.BigIntegerField(unique=True)),
-                ("channel", models.CharField(max_length=32)),
+                ("channel", models.CharField(max_length=32, verbose_name="channel")),
                 ("user_id", models.TextField(blank=True)),
-                ("to", models.TextField(blank=True)),
-                ("subject", models.TextField(blank=True)),
+                ("to", models.TextField(blank=True, verbose_name="to")),
+                ("subject", models.TextField(blank=True, verbose_name="subject")),
                 ("text", models.TextField(blank=True)),
                 ("html", models.TextField(blank=True, verbose_name="HTML")),
                 ("headers", models.JSONField(blank=True, default=dict)),
                 (
                     "created_at",
                     models.DateTimeField(
-                        db_default=django.db.models.functions.datetime.Now(), db_index=True, editable=False
+                        db_default=django.db.models.functions.datetime.Now(),
+                        db_index=True,
+                        editable=False,
+                        verbose_name="created",
                     ),
                 ),
             ],
+            options={
+                "verbose_name": "captured message",
+                "verbose_name_plural": "captured messages",
+            },
         ),
         migrations.CreateModel(
             name="ProviderHealth",
@@ -43,6 +50,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 "verbose_name": "provider",
+                "verbose_name_plural": "providers",
             },
         ),
     ]

@@ -1,10 +1,11 @@
-"""Django's `migrate`, which first creates the embedded database if that is in use."""
+"""Django's `migrate`, which first creates the embedded database if that is in use, and then the staff's groups."""
 
 from typing import Any
 
 from django.conf import settings
 from django.core.management.commands import migrate
 
+from notify_project import roles
 from notify_project.database.cluster import Cluster
 
 
@@ -12,4 +13,7 @@ class Command(migrate.Command):
     def execute(self, *args: Any, **options: Any) -> str | None:
         if settings.EMBEDDED_DATABASE and not (options["check_unapplied"] or options["plan"]):
             Cluster(settings.EMBEDDED_DATABASE).create()
-        return super().execute(*args, **options)
+        output = super().execute(*args, **options)
+        if not (options["check_unapplied"] or options["plan"] or options["app_label"]):
+            roles.create_missing()
+        return output

@@ -1,12 +1,64 @@
-// Keeps each element that has a data-refresh address up to date, until its replacement has none.
-setInterval(async () => {
-  if (document.hidden) return;
-  for (const element of document.querySelectorAll("[data-refresh]")) {
-    try {
-      const answer = await fetch(element.dataset.refresh, { redirect: "error", signal: AbortSignal.timeout(10000) });
-      if (answer.ok && element.isConnected) element.outerHTML = await answer.text();
-    } catch {
-      // The next round tries again.
+// Keeps parts of the admin's pages live.
+(() => {
+  const ask = async (url, body) => {
+    const options = { method: body ? "POST" : "GET", body, redirect: "error", signal: AbortSignal.timeout(30000) };
+    const answer = await fetch(url, options);
+    if (!answer.ok) throw new Error(`${answer.status} ${answer.statusText}`);
+    return answer.text();
+  };
+
+  // [data-refresh]: replaced by the element with its id at that address, until its replacement has none.
+  let isPressed = false;
+  addEventListener("pointerdown", () => (isPressed = true));
+  for (const name of ["pointerup", "pointercancel"]) addEventListener(name, () => setTimeout(() => (isPressed = false)));
+  const isInUse = (element) =>
+    isPressed || element.querySelector(":focus-visible") || (!getSelection().isCollapsed && element.contains(getSelection().anchorNode));
+
+  const refresh = async () => {
+    for (const element of document.hidden ? [] : document.querySelectorAll("[data-refresh]")) {
+      try {
+        const page = new DOMParser().parseFromString(await ask(element.dataset.refresh), "text/html");
+        if (!isInUse(element)) element.replaceWith(page.getElementById(element.id) ?? element);
+      } catch {
+        element.classList.add("notify-stale"); // The next round tries again.
+      }
     }
-  }
-}, 2000);
+    setTimeout(refresh, 1500);
+  };
+  setTimeout(refresh, 1000);
+
+  // [data-live]: filled with the answer to its form's fields, whenever they change.
+  const fieldsFor = (element) => {
+    const forms = element.dataset.forms ? document.querySelectorAll(element.dataset.forms) : [element.closest("form")];
+    const wanted = element.dataset.fields?.split(" ").concat("csrf");
+    const fields = [...forms].flatMap((form) => [...new FormData(form)]);
+    return new URLSearchParams(fields.filter(([name]) => !wanted || wanted.some((start) => name.startsWith(start))));
+  };
+
+  const fill = async (target, url, fields) => {
+    try {
+      target.innerHTML = await ask(url, fields);
+    } catch (error) {
+      target.textContent = error.message;
+    }
+  };
+
+  // By looking, since date pickers and other scripts change fields without an event.
+  const keepLive = async (element, last) => {
+    const fields = fieldsFor(element);
+    if (`${fields}` !== last) await fill(element, element.dataset.live, fields);
+    setTimeout(keepLive, 400, element, `${fields}`);
+  };
+  addEventListener("DOMContentLoaded", () => document.querySelectorAll("[data-live]").forEach((each) => keepLive(each)));
+
+  addEventListener("click", async (event) => {
+    const button = event.target.closest("[data-confirm], [data-post]");
+    if (button?.dataset.confirm && !confirm(button.dataset.confirm)) event.preventDefault();
+    if (button?.dataset.post) {
+      button.disabled = true;
+      await fill(document.querySelector(button.dataset.into), button.dataset.post, fieldsFor(button));
+      button.disabled = false;
+    }
+  });
+  addEventListener("submit", (event) => event.target.id === "preview-form" && event.preventDefault());
+})();

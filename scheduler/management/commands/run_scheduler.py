@@ -12,6 +12,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from notification_api import runs
 from scheduler.passes import start_due_mailings, start_due_reminders
 from task_queue import db
+from task_queue.heartbeats import Pulse
 
 
 class Command(BaseCommand):
@@ -21,6 +22,8 @@ class Command(BaseCommand):
         parser.add_argument("--loop", action="store_true", help="Keep making passes, in place of cron")
 
     def handle(self, *args: Any, loop: bool, **options: Any) -> None:
+        # A long hand-over delays the loop's next beat too, so both kinds get cron's patience.
+        self._heartbeat = Pulse("scheduler", from_cron=True)
         if loop:
             self._loop()
             return
@@ -35,6 +38,7 @@ class Command(BaseCommand):
             raise CommandError(f"{failed} of {counts.total()} due mailings and reminders could not be started.")
 
     def _make_pass(self) -> Counter[str]:
+        self._heartbeat.beat()
         counts: Counter[str] = Counter()
         for attempt in itertools.chain(start_due_mailings(), start_due_reminders()):
             subject, stream = attempt.subject, self.stderr if attempt.failed else self.stdout

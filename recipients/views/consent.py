@@ -1,6 +1,6 @@
 """The REST routes for consent and suppressions."""
 
-from typing import Any, cast
+from typing import Any
 
 from django.db.models import QuerySet
 from drf_spectacular.utils import OpenApiResponse, extend_schema, extend_schema_view
@@ -10,8 +10,9 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from mailings.serializers import StrictSerializer
-from notification_api.models import ApiToken
-from notification_api.paging import CursorPagesById
+from notification_api.models.tokens import Scope
+from notification_api.paging import CursorPagesById, filters_of
+from notification_api.viewsets import token_of
 from recipients import consent, suppression
 from recipients.models import Channel, Consent, Suppression
 from recipients.user_ids import normalize_user_id
@@ -36,6 +37,8 @@ class ConsentSerializer(StrictSerializer):
 
 @extend_schema(request=ConsentSerializer, responses=ConsentSerializer)
 class ConsentView(APIView):
+    scopes = (Scope.CONTACTS,)
+
     def get(self, request: Request, user_id: str) -> Response:
         """The channels on which a user allows promos. A user who never chose allows all."""
         user_id = _user_id(user_id)
@@ -48,7 +51,7 @@ class ConsentView(APIView):
         choices = dict(body.validated_data)
         if _user_id(choices.pop("user_id", user_id)) != _user_id(user_id):
             raise exceptions.ValidationError({"user_id": ["Differs from the id in the path."]})
-        consent.choose(user_id, choices, Consent.Via.API, _token_name(request))
+        consent.choose(user_id, choices, Consent.Via.API, token_of(request).name)
         return self.get(request, user_id)
 
     def put(self, request: Request, user_id: str) -> Response:
@@ -88,12 +91,10 @@ class SuppressionViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet
     queryset = Suppression.objects.filter(lifted_at=None)
     serializer_class = SuppressionSerializer
     pagination_class = CursorPagesById
+    scopes = (Scope.CONTACTS,)
 
     def filter_queryset(self, queryset: QuerySet) -> QuerySet:
-        given = {name: value for name, value in self.request.query_params.items() if name not in ("cursor", "limit")}
-        query = SuppressionQuery(data=given)
-        query.is_valid(raise_exception=True)
-        filters = dict(query.validated_data)
+        filters = filters_of(self.request, SuppressionQuery)
         if address := filters.pop("address", None):
             queryset = queryset.filter(suppression.of_address(address))
         return queryset.filter(**filters)
@@ -122,9 +123,5 @@ def _user_id(given: str) -> str:
         raise exceptions.ValidationError({"user_id": [str(error)]}) from error
 
 
-def _token_name(request: Request) -> str:
-    return cast(ApiToken, request.auth).name
-
-
 def _token_source(request: Request) -> str:
-    return f"API: {_token_name(request)}"
+    return f"API: {token_of(request).name}"

@@ -1,0 +1,210 @@
+"""The template editor's live preview and its test message. Both go by the form as it is typed, saved or not."""
+
+import json
+import re
+from dataclasses import replace
+from typing import Any
+
+from django import forms
+from django.core.cache import cache
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import render
+from django.urls import URLPattern, path
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST
+from unfold.admin import ModelAdmin
+
+from events.inner import digest_of
+from mailings.content import CompiledContent
+from mailings.context import check_context, template_values
+from mailings.data_sources.asking import LookUpFailed, resolve_now
+from mailings.form_fields import ValuesWidget
+from mailings.forms import ContextField
+from mailings.models import Layout, Mailing, Template
+from mailings.models.template import content_of
+from mailings.plans import CHANNEL_NAMES
+from mailings.previews import Preview, preview
+from mailings.sources import SOURCE_FIELDS
+from notification_api import history, people
+from recipients import suppression
+from recipients.directory import EVERYONE, Audience, DirectoryError, InvalidProfile, Profile
+from recipients.selection import get_directory
+from transports.base import Verdict
+from transports.providers import providers
+from transports.trial import send_test
+
+REMEMBERED_SECONDS = 60
+MAX_VARIABLES = 80
+_PLAIN = {"class": "notify-input"}
+
+
+class PreviewForm(forms.Form):
+    prefix = "preview"
+
+    user = forms.CharField(
+        label=_("As the user"),
+        required=False,
+        widget=forms.TextInput(_PLAIN | {"placeholder": _("User id, email or phone")}),
+    )
+    channel = forms.ChoiceField(label=_("Channel"), choices=list(CHANNEL_NAMES.items()), widget=forms.Select(_PLAIN))
+    language = forms.CharField(
+        label=_("Language"),
+        required=False,
+        widget=forms.TextInput(_PLAIN | {"placeholder": _("The user's own"), "list": "preview-languages"}),
+    )
+    values = ContextField(label=_("Sample values"), required=False, widget=ValuesWidget)
+    to = forms.CharField(
+        label=_("Send a test to"), required=False, widget=forms.TextInput(_PLAIN | {"aria-label": _("Send a test to")})
+    )
+
+    def clean_values(self) -> dict[str, Any]:
+        values = self.cleaned_data["values"] or {}
+        check_context(values)
+        return values
+
+
+class EditorPages(ModelAdmin):
+    change_form_outer_before_template = "admin/notify/editor.html"
+
+    def get_urls(self) -> list[URLPattern]:
+        guarded = self.admin_site.admin_view
+        return [
+            path("preview/", guarded(require_POST(self.preview_view)), name="template_preview"),
+            path("test/", guarded(require_POST(self.test_view)), name="template_test"),
+            *super().get_urls(),
+        ]
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        template = context["original"]
+        initial = {"user": request.GET.get("user", ""), "to": getattr(request.user, "email", "")}
+        first = next((name for name in CHANNEL_NAMES if template and not template.missing_text([name])), "email")
+        context["preview_form"] = PreviewForm(
+            initial=initial | {"channel": first, "values": _sample_values(request, template)}
+        )
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def _may_write(self, request: HttpRequest) -> bool:
+        return self.has_add_permission(request) or self.has_change_permission(request)
+
+    def preview_view(self, request: HttpRequest) -> HttpResponse:
+        if not (self._may_write(request) or self.has_view_permission(request)):
+            raise PermissionDenied
+        return render(request, "admin/notify/editor_preview.html", _preview(request))
+
+    def test_view(self, request: HttpRequest) -> HttpResponse:
+        if not self._may_write(request):
+            raise PermissionDenied
+        shown = _preview(request)
+        try:
+            problem = shown.get("problem") or _send(request, shown["message"])
+        except ValueError as error:
+            problem = str(error)
+        return render(request, "admin/notify/editor_test.html", {"problem": problem})
+
+
+def _sample_values(request: HttpRequest, template: Template | None) -> dict[str, Any]:
+    """Those of the mailing that led here, or else of whatever uses the template."""
+    if template is None:
+        return {}
+    mailings = template.mailings.all() if request.user.has_perm("mailings.view_mailing") else Mailing.objects.none()
+    mailing = _named(mailings, request.GET.get("mailing")) or mailings.first()
+    if mailing and isinstance(mailing.context, dict):
+        return template_values(mailing.context)
+    names = re.findall(r"\bevent\.(\w+)", " ".join(template.sources().values()))
+    return ({"event": {name: name for name in names}} if names else {}) | (
+        {"days_left": 3} if template.reminders.exists() else {}
+    )
+
+
+def _named(rows: Any, pk: str | None) -> Any:
+    try:
+        return rows.filter(pk=pk).first() if pk else None
+    except ValidationError:
+        return None
+
+
+def _preview(request: HttpRequest) -> dict[str, Any]:
+    form = PreviewForm(request.POST)
+    if not form.is_valid():
+        return {"problem": " ".join(str(message) for each in form.errors.values() for message in each)}
+    wanted, content = form.cleaned_data, _typed_content(request.POST)
+    try:
+        profile, values = (
+            _profile(wanted["user"]),
+            {**_resolved(wanted["values"]), "title": request.POST.get("name", "")},
+        )
+    except LookUpFailed as error:
+        return {"problem": error.naming_value}
+    except (DirectoryError, LookupError) as error:
+        return {"problem": str(error)}
+    profile = replace(profile, language=wanted["language"] or profile.language)
+    variables = list(_variables({"user": profile.template_data(), **values, "unsubscribe_url": "…"}))
+    return {
+        "message": preview(CompiledContent(content), wanted["channel"], profile, values, is_promo=False),
+        "profile": profile,
+        "languages": list(content["translations"]),
+        "variables": variables[:MAX_VARIABLES],
+    }
+
+
+def _typed_content(typed: QueryDict) -> dict[str, Any]:
+    """A read-only page has no fields, and names the stored template."""
+    if "body_text" not in typed and (stored := _named(Template.objects, typed.get("template"))):
+        return stored.content()
+
+    def sources(prefix: str) -> dict[str, str]:
+        return {field: typed.get(prefix + field, "").replace("\r\n", "\n") for field in SOURCE_FIELDS}
+
+    prefixes = [key.removesuffix("language") for key in typed if re.fullmatch(r"translations-\d+-language", key)]
+    translations = {
+        tag: sources(prefix)
+        for prefix in prefixes
+        if (tag := typed.get(f"{prefix}language", "").strip()) and f"{prefix}DELETE" not in typed
+    }
+    return content_of(_named(Layout.objects, typed.get("layout")), sources(""), translations)
+
+
+def _profile(term: str) -> Profile:
+    """Raises LookupError. With no term it is the directory's first user, or a made-up one if there is none."""
+    ids = people.user_ids_for(term) if term else cache.get_or_set("any user", _any_user, REMEMBERED_SECONDS) or []
+    for found in get_directory().profiles(ids).values():
+        if isinstance(found, InvalidProfile):
+            raise LookupError(found.problem)
+        return found
+    if term:
+        raise LookupError(_("The directory does not know this user."))
+    return Profile("0", name="Example", email="user@example.com")
+
+
+def _any_user() -> list[str]:
+    return next(get_directory().user_ids(Audience((EVERYONE,))), [])[:1]
+
+
+def _resolved(values: dict[str, Any]) -> Any:
+    """Remembered, so that typing does not call the data sources at each key."""
+    return cache.get_or_set(str(digest_of(json.dumps(values))), lambda: resolve_now(values), REMEMBERED_SECONDS)
+
+
+def _variables(values: dict[str, Any], prefix: str = "") -> Any:
+    for name, value in values.items():
+        path = f"{prefix}.{name}" if name.isidentifier() else f"{prefix}[{json.dumps(name, ensure_ascii=False)}]"
+        if isinstance(value, dict):
+            yield from _variables(value, path)
+        else:
+            yield path.removeprefix("."), value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _send(request: HttpRequest, message: Preview) -> Any:
+    """Returns what went wrong, if anything did. Raises ValueError for a bad address."""
+    found = providers().get(message.channel)
+    if message.error or not found:
+        return message.error or _("This channel has no provider to send a test through.")
+    to = suppression.clean_address(message.channel, request.POST.get("preview-to", ""))
+    if suppression.suppressed(message.channel, [to]):
+        return _("The address is suppressed")
+    subject = f"[{_('Test')}] {message.subject}" if message.subject else ""
+    result = send_test(found[0], to, subject=subject, text=message.text, html=message.html)
+    subject_of_note: Any = _named(Template.objects, request.POST.get("template")) or request.user
+    history.note(request.user, subject_of_note, _("Sent a test to %(address)s.") % {"address": to[:254]})
+    return None if result.verdict is Verdict.ACCEPTED else result.detail or result.verdict

@@ -1,0 +1,206 @@
+"""A mailing's pages beside its form: the live panel, launching, steering and copying, and what the form asks for."""
+
+import itertools
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from django.conf import settings
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import URLPattern, path
+from django.utils import timezone
+from django.utils.dateparse import parse_datetime
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+from unfold.admin import ModelAdmin
+
+from mailings.forms import AudienceForm, TimeForm
+from mailings.models import Mailing, MailingConflict
+from mailings.models.options import AddressPolicy
+from mailings.wording import plan_text
+from notification_api import costs, history, reports
+from notification_api.models import Run
+from notify_project import health
+from notify_project.admin_tools import admin_page, steer
+from notify_project.run_panel import may_launch, run_panel
+from recipients.directory import EVERYONE, DirectoryError
+from recipients.selection import get_directory
+from scheduler import audiences, recurrence, steering
+from task_queue import clock
+from workers.rehearsals import running
+from workers.rehearsals.forecast import Forecast
+
+OCCURRENCES = 5
+
+
+class MailingPages(ModelAdmin):
+    def get_urls(self) -> list[URLPattern]:
+        views = {
+            "categories/": ("mailing_categories", self.categories_view),
+            "audience/": ("mailing_audience", require_POST(self.audience_view)),
+            "occurrences/": ("mailing_occurrences", require_POST(self.occurrences_view)),
+            "<uuid:pk>/panel/": ("mailing_panel", self.panel_view),
+            "<uuid:pk>/launch/": ("mailing_launch", self.launch_view),
+            "<uuid:pk>/steer/": ("mailing_steer", require_POST(self.steer_view)),
+            "<uuid:pk>/copy/": ("mailing_copy", require_POST(self.copy_view)),
+        }
+        own = [path(route, self.admin_site.admin_view(view), name=name) for route, (name, view) in views.items()]
+        return [*own, *super().get_urls()]
+
+    def _require_writer(self, request: HttpRequest) -> None:
+        if not (self.has_add_permission(request) or self.has_change_permission(request)):
+            raise PermissionDenied
+
+    def categories_view(self, request: HttpRequest) -> HttpResponse:
+        self._require_writer(request)
+        try:
+            names = get_directory().categories() or []
+        except DirectoryError:  # The audience's size says why.
+            names = []
+        return JsonResponse(
+            {"categories": [EVERYONE, *(name for name in names if "," not in name and name != EVERYONE)]}
+        )
+
+    def audience_view(self, request: HttpRequest) -> HttpResponse:
+        self._require_writer(request)
+        form = AudienceForm(request.POST)
+        context = form.audience_keys() if form.is_valid() else {}
+        shown = _size_of(Mailing(context=context)) if "user_categories" in context else {}
+        return render(request, "admin/notify/audience_size.html", shown)
+
+    def occurrences_view(self, request: HttpRequest) -> HttpResponse:
+        self._require_writer(request)
+        with timezone.override("UTC"):
+            mailing = TimeForm(request.POST).unsaved()
+        return render(request, "admin/notify/occurrences.html", {"occurrences": mailing and _occurrences(mailing)})
+
+    def panel_view(self, request: HttpRequest, pk: str) -> HttpResponse:
+        if not self.has_view_or_change_permission(request):
+            raise PermissionDenied
+        mailing = get_object_or_404(Mailing, pk=pk)
+        return render(request, "admin/notify/mailing_panel.html", {"original": mailing, **panel(request, mailing)})
+
+    def copy_view(self, request: HttpRequest, pk: str) -> HttpResponse:
+        if not (self.has_add_permission(request) and self.has_view_or_change_permission(request)):
+            raise PermissionDenied
+        original = get_object_or_404(Mailing, pk=pk)
+        copy = original.copy(title=(_("%(title)s (copy)") % {"title": original.title[:240]}))
+        self.log_addition(request, copy, _("Copied from %(title)s.") % {"title": original.title})
+        messages.success(request, _("This is the copy. It is a draft."))
+        return _back_to(copy)
+
+    def steer_view(self, request: HttpRequest, pk: str) -> HttpResponse:
+        steer(request, lambda action: steering.ACTIONS[action](get_object_or_404(Mailing, pk=pk), request.user))
+        return redirect("admin:mailings_mailing_change", pk)
+
+    def launch_view(self, request: HttpRequest, pk: str) -> HttpResponse:
+        if not may_launch(request):
+            raise PermissionDenied
+        mailing = get_object_or_404(Mailing, pk=pk)
+        if mailing.status not in (Mailing.Status.DRAFT, Mailing.Status.FAILED):
+            messages.info(request, _("This mailing has been launched already."))
+            return _back_to(mailing)
+        problems = _problems(mailing)
+        if request.method == "POST" and not problems:
+            try:
+                if steering.launch(mailing, _seen_at(request), request.user):
+                    messages.success(request, _("Launched."))
+                return _back_to(mailing)
+            except MailingConflict as conflict:
+                messages.error(request, str(conflict))
+        return admin_page(
+            self, request, "launch", title=_("Launch"), mailing=mailing, problems=problems, **_facts(mailing)
+        )
+
+
+def panel(request: HttpRequest, mailing: Mailing) -> dict[str, Any]:
+    run, context = last_run(mailing), _rehearsal(mailing) if mailing.is_editable else {}
+    is_busy = bool(context.get("rehearsal")) and not context["rehearsal"].finished_at
+    is_live = is_busy or mailing.is_running or mailing.status == Mailing.Status.PENDING or (run and not run.finished_at)
+    return context | {
+        "is_live": is_live,
+        "no_worker": is_live and not health.is_any_worker_alive(),
+        "recent_runs": reports.latest(Run.objects.filter(mailing_id=mailing.pk).exclude(name=mailing.last_run_id), 5),
+        "entries": history.of(mailing)[:3],
+        **(run_panel(request, run) if run else {}),
+    }
+
+
+def last_run(mailing: Mailing) -> Run | None:
+    runs = Run.objects.defer("context").filter(mailing_id=mailing.pk, name=mailing.last_run_id)
+    return runs.first() if mailing.last_run_id else None
+
+
+def _back_to(mailing: Mailing) -> HttpResponse:
+    return redirect("admin:mailings_mailing_change", mailing.pk)
+
+
+def _seen_at(request: HttpRequest) -> datetime | None:
+    try:
+        return parse_datetime(request.POST.get("seen_at", ""))
+    except ValueError:
+        return None
+
+
+def _problems(mailing: Mailing) -> list[str]:
+    try:
+        mailing.full_clean()
+        mailing.template.full_clean()
+    except ValidationError as error:
+        return error.messages
+    return []
+
+
+def _rehearsal(mailing: Mailing) -> dict[str, Any]:
+    if rehearsal := running.latest(mailing):
+        return {
+            "rehearsal": rehearsal,
+            "forecast": Forecast.from_json(rehearsal.forecast),
+            "is_stale": running.is_stale(rehearsal),
+        }
+    return {}
+
+
+def _size_of(mailing: Mailing) -> dict[str, Any]:
+    try:
+        return {"size": audiences.size(mailing)}
+    except DirectoryError as error:
+        return {"size_error": str(error)}
+    except ValidationError as error:
+        return {"size_error": " ".join(error.messages)}
+
+
+def _occurrences(mailing: Mailing) -> list[datetime]:
+    """In the mailing's own zone."""
+    first = mailing.scheduled_datetime
+    if mailing.is_immediate or first is None:
+        return []
+    frequency, now = mailing.repeat_frequency, clock.now()
+    later = recurrence.occurrences_after(max(first, now), first, frequency, mailing.zone) if frequency else ()
+    return [
+        each.astimezone(mailing.zone)
+        for each in itertools.islice(itertools.chain([max(first, now)], later), OCCURRENCES)
+    ]
+
+
+def _facts(mailing: Mailing) -> dict[str, Any]:
+    counted, plan = _size_of(mailing), mailing.frozen_plan()
+    prices = costs.unit_prices(plan, mailing.template.sms_text)
+    each = sum((Decimal(prices[channel]) for step in plan.steps for channel in step.channels), Decimal(0))
+    if mailing.address_policy == AddressPolicy.CHECK and settings.EMAIL_CHECK_URL and "email" in plan.channels:
+        each += settings.EMAIL_CHECK_PRICE
+    size, occurrences = counted.get("size"), _occurrences(mailing)
+    return {
+        **counted,
+        **_rehearsal(mailing),
+        "plan": plan_text(plan),
+        "estimate": each * size.count if size and size.is_whole else None if each else each,
+        "occurrences": occurrences,
+        "is_overdue": bool(occurrences) and occurrences[0] <= clock.now(),
+        "is_capturing": health.is_capturing(),
+        "no_worker": not health.is_any_worker_alive(),
+        "stopped_providers": health.stopped_providers(),
+    }

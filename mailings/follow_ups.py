@@ -1,0 +1,50 @@
+"""The audience of a follow-up: some of an earlier run's recipients."""
+
+import uuid
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import msgspec
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from recipients.text import json_problem
+
+OUTCOMES = ("sent", "skipped", "failed", "expired", "cancelled")
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """Those who meet all that is given."""
+
+    mailing_id: uuid.UUID
+    run_id: str
+    outcome: str = ""
+    reason: str = ""
+    template_version: int | None = None
+
+    @classmethod
+    def from_json(cls, data: Any) -> "FollowUp":
+        """Raises ValidationError."""
+        try:
+            follow_up = msgspec.convert(data, cls)
+        except msgspec.ValidationError as error:
+            raise ValidationError(str(error)) from None
+        if (
+            json_problem(data)
+            or set(data) - set(asdict(follow_up))
+            or not 0 < (follow_up.template_version or 1) < 2**31
+        ):
+            raise ValidationError("Takes mailing_id, run_id, and any of outcome, reason and template_version.")
+        if follow_up.outcome not in ("", *OUTCOMES):
+            raise ValidationError(f"outcome must be one of: {', '.join(OUTCOMES)}.")
+        if not (follow_up.outcome or follow_up.reason or follow_up.template_version):
+            raise ValidationError(_("Choose an outcome, a reason or a version."))
+        return follow_up
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in msgspec.to_builtins(self).items() if value}
+
+
+def validate_follow_up(data: Any) -> None:
+    FollowUp.from_json(data)

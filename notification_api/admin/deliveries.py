@@ -1,0 +1,132 @@
+"""The admin pages for deliveries."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Prefetch, Q, QuerySet
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+from unfold.paginator import InfinitePaginator
+
+from mailings.models import TemplateVersion
+from mailings.plans import CHANNEL_NAMES
+from mailings.wording import money_text
+from notification_api import people
+from notification_api.admin.look_up import LookUpPage
+from notification_api.models import Delivery, InboxMessage, Run
+from notification_api.reasons import OUTCOME_NAMES, REASONS, explain
+from notify_project.admin_tools import RecordAdmin
+from notify_project.badges import badge
+from transports.models import CapturedMessage
+
+MAX_FOUND = 1000
+
+
+class KnownValuesFilter(admin.SimpleListFilter):
+    """Django's own filter would read every row to list the values."""
+
+    values: Mapping[str, Any]
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return list(self.values.items())
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Delivery]) -> QuerySet[Delivery]:
+        # The last test is always true, and lets PostgreSQL use the indexes that have it as their condition.
+        return queryset.filter(self.condition(value), run__isnull=False) if (value := self.value()) else queryset
+
+    def condition(self, value: str) -> Q:
+        return Q(**{str(self.parameter_name): value})
+
+
+class ReasonFilter(KnownValuesFilter):
+    title, parameter_name = _("reason"), "reason"
+    values = REASONS
+
+
+class ChannelFilter(KnownValuesFilter):
+    title, parameter_name = _("channel"), "channel"
+    values = CHANNEL_NAMES
+
+
+class OutcomeFilter(KnownValuesFilter):
+    title, parameter_name = _("outcome"), "outcome"
+    values = OUTCOME_NAMES
+
+    def condition(self, value: str) -> Q:
+        if value == "waiting":
+            return Q(state=Delivery.State.WAITING) | Q(state=Delivery.State.SENDING)
+        return Q(state__in=Delivery.REACHED) if value == "sent" else Q(state=value)
+
+
+@admin.register(Delivery)
+class DeliveryAdmin(LookUpPage, RecordAdmin):
+    list_display = ["user_id", "address", "run", "channel", "status", "why", "version", "attempts", "finished_at"]
+    list_filter = [OutcomeFilter, ChannelFilter, ReasonFilter]
+    list_select_related = ()
+    search_fields = ["user_id"]
+    search_help_text = _("User id, email or phone")
+    ordering = ["-id"]
+    sortable_by = ()
+    paginator = InfinitePaginator
+    fields = [
+        *("user_id", "address", "run", "step", "channel", "status", "why", "provider", "shown", "template_version"),
+        *("attempts", "unknown_sends", "rescues", "paid", "created_at", "next_attempt"),
+        *("sent_at", "delivered_at", "read_at", "finished_at"),
+    ]
+    readonly_fields = ["status", "why", "shown", "paid", "next_attempt"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Delivery]:
+        return (
+            super()
+            .get_queryset(request)
+            .prefetch_related(
+                Prefetch("run", Run.objects.only("title")),
+                Prefetch("template_version", TemplateVersion.objects.only("number", "template")),
+            )
+        )
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Delivery], search_term: str
+    ) -> tuple[QuerySet[Delivery], bool]:
+        if not search_term.strip():
+            return queryset, False
+        # Looked up first: with the list's own order and limit, PostgreSQL may read the whole table.
+        theirs = Delivery.objects.filter(user_id__in=people.user_ids_for(search_term)).order_by("-user_id", "-run")
+        return queryset.filter(pk__in=list(theirs.values_list("pk", flat=True)[:MAX_FOUND])), False
+
+    @admin.display(description=_("state"))
+    def status(self, delivery: Delivery) -> str:
+        return badge(delivery.state, delivery.get_state_display())
+
+    @admin.display(description=_("reason"))
+    def why(self, delivery: Delivery) -> str:
+        return format_html('{}<div class="notify-subtle">{}</div>', explain(delivery.reason), delivery.detail)
+
+    @admin.display(description=_("next attempt"))
+    def next_attempt(self, delivery: Delivery) -> Any:
+        if delivery.state != Delivery.State.WAITING:
+            return "-"
+        due = f"{timezone.localtime(delivery.due_at):%Y-%m-%d %H:%M:%S %Z}"
+        return _("As soon as a provider works, or else at %(time)s.") % {"time": due} if delivery.parked else due
+
+    @admin.display(description=_("version"))
+    def version(self, delivery: Delivery) -> int:
+        return delivery.template_version.number
+
+    @admin.display(description=_("cost"))
+    def paid(self, delivery: Delivery) -> str:
+        return money_text(delivery.cost)
+
+    @admin.display(description=_("message"))
+    def shown(self, delivery: Delivery) -> str:
+        if message := InboxMessage.objects.filter(pk=delivery.pk).first():
+            return format_html('<pre class="notify-text">{}\n\n{}</pre>', message.title, message.text)
+        pk = CapturedMessage.objects.filter(delivery_id=delivery.pk).values_list("pk", flat=True).first()
+        if pk is None:
+            return "-"
+        url = reverse("admin:transports_capturedmessage_change", args=[pk])
+        return format_html('<a class="notify-link" href="{}">{}</a>', url, _("Show the message"))

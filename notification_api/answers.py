@@ -1,0 +1,97 @@
+"""One plain answer to "did they get it?", for any user and any run or mailing."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from mailings.models import Mailing
+from mailings.plans import CHANNEL_NAMES
+from mailings.wording import time_text
+from notification_api import sql
+from notification_api.cascade_rules import PRECEDENCE
+from notification_api.models import Delivery, Run
+from notification_api.reasons import explain
+from notification_api.tally import outcome_of
+from task_queue import db
+
+_DUE_IS_NO_PROMISE = ("address_check", "check_budget")
+
+
+@dataclass(frozen=True)
+class Answer:
+    outcome: str  # Or "waiting", or blank if there is none.
+    text: str
+    delivery: Delivery | None = None
+
+
+def for_mailing(mailing: Mailing) -> Answer:
+    """For one that has had no run."""
+    if mailing.status == Mailing.Status.PENDING:
+        return Answer(
+            "waiting",
+            _("It has not started, and its audience is chosen when it does: %(time)s.") % {"time": time_text(mailing)},
+        )
+    return Answer(
+        "", _('It has not been sent to anybody. It is "%(status)s".') % {"status": mailing.get_status_display()}
+    )
+
+
+def for_run(run: Run, user_id: str) -> Answer:
+    ids = [pk for (pk,) in db.rows(sql.DELIVERY_IDS_OF_USER, run=run.pk, user_id=user_id)]
+    if deliveries := list(Delivery.objects.filter(pk__in=ids).order_by("-pk")):
+        return for_delivery(min(deliveries, key=_importance), run)
+    if not db.value(sql.IS_IN_CHUNKS, run=run.pk, user_id=user_id):
+        return Answer("", _("Not in the audience."))
+    if run.status in (Run.Status.CANCELLED, Run.Status.ABANDONED):
+        return Answer("cancelled", f"{_('Not sent.')} {explain(run.status)}.")
+    if run.is_paused:
+        return Answer("waiting", _("Waiting until the mailing is resumed."))
+    return Answer("waiting", _("Waiting for their turn: the workers have not reached them yet."))
+
+
+def _importance(delivery: Delivery) -> float:
+    return 0.5 if delivery.state in Delivery.UNFINISHED else PRECEDENCE.index(outcome_of(delivery.state))
+
+
+def for_delivery(delivery: Delivery, run: Run) -> Answer:
+    why = " ".join(filter(None, [delivery.reason and f"{explain(delivery.reason)}.", delivery.detail]))
+    if delivery.state in Delivery.REACHED:
+        return Answer("sent", _sent(delivery), delivery)
+    if delivery.state not in Delivery.UNFINISHED:
+        lead = {"skipped": _("Skipped."), "failed": _("Failed.")}.get(delivery.state, _("Not sent."))
+        return Answer(delivery.state, f"{lead} {why}", delivery)
+    if run.is_paused:
+        lead, why = _("Waiting until the mailing is resumed."), ""
+    elif delivery.parked:
+        lead = _("Waiting until a provider works.")
+    elif delivery.reason and delivery.state == Delivery.State.WAITING and delivery.reason not in _DUE_IS_NO_PROMISE:
+        lead = _("Waiting until %(time)s.") % {"time": _time(delivery.due_at)}
+    else:
+        lead = _("Waiting in the queue.")
+    return Answer("waiting", f"{lead} {why}".strip(), delivery)
+
+
+def _sent(delivery: Delivery) -> str:
+    facts = {
+        "channel": CHANNEL_NAMES[delivery.channel],
+        "time": _time(delivery.sent_at),
+        "address": delivery.address,
+        "provider": delivery.provider,
+    }
+    if delivery.channel == "inbox":
+        text = _("Put in their inbox at %(time)s.") % facts
+    else:
+        text = _("Sent by %(channel)s to %(address)s at %(time)s, through %(provider)s.") % facts
+    if delivery.read_at:
+        return f"{text} {_('Read at %(time)s.') % {'time': _time(delivery.read_at)}}"
+    return (
+        f"{text} {_('Delivered at %(time)s.') % {'time': _time(delivery.delivered_at)}}"
+        if delivery.delivered_at
+        else text
+    )
+
+
+def _time(moment: datetime | None) -> str:
+    return f"{timezone.localtime(moment):%Y-%m-%d %H:%M %Z}" if moment else ""

@@ -1,0 +1,39 @@
+"""Writes who did what into the admin's own history, also where that was an API token or Notify itself."""
+
+from typing import Any
+
+from django.contrib.admin.models import CHANGE, LogEntry
+from django.contrib.auth.hashers import make_password
+from django.contrib.auth.models import User
+from django.contrib.contenttypes.models import ContentType
+from django.db.models import Model, Q, QuerySet
+
+from mailings.models import Mailing
+from notification_api.models import ApiToken, Run
+
+# An entry needs a user, so these get one that cannot log in. No form accepts a name with brackets.
+STAND_INS = Q(username__startswith="(", is_active=False)
+
+Actor = Any  # A member of staff, an ApiToken, or None for Notify itself.
+
+
+def note(actor: Actor, subject: Model, message: Any, flag: int = CHANGE) -> None:
+    """What happens to a mailing's run is noted on the mailing."""
+    if isinstance(subject, Run):
+        subject = Mailing.objects.filter(pk=subject.mailing_id).first() or subject
+    message = message if isinstance(message, list) else str(message)
+    LogEntry.objects.log_actions(_user(actor).pk, [subject], flag, message, single_object=True)
+
+
+def of(subject: Model) -> QuerySet[LogEntry]:
+    entries = LogEntry.objects.filter(
+        content_type=ContentType.objects.get_for_model(subject), object_id=str(subject.pk)
+    )
+    return entries.select_related("user").order_by("-pk")
+
+
+def _user(actor: Actor) -> User:
+    if actor is not None and not isinstance(actor, ApiToken):
+        return actor
+    name = f"(API: {actor.name[:140]})" if actor else "(Notify)"
+    return User.objects.get_or_create(username=name, defaults={"is_active": False, "password": make_password(None)})[0]

@@ -1,0 +1,31 @@
+"""Finds a person by id or address."""
+
+from django.db.models import Value
+from django.db.models.functions import Collate, Lower
+from django.db.models.lookups import Exact
+
+from notification_api.models import Delivery
+from recipients import people
+from recipients.addresses import clean_email
+
+SEARCHED = 200
+
+
+def user_ids_for(term: str) -> list[str]:
+    """Contacts, then whoever has been written to at that address, or else the term itself as an id."""
+    addressed = Delivery.objects.filter(channel__in=["email", "sms"]).exclude(address="")
+    ids = people.contact_ids(term)
+    for address in [*_as_email(term), *people.as_phone(term)]:
+        alike = addressed.filter(Exact(Collate(Lower("address"), "C"), Collate(Lower(Value(address)), "C")))
+        ids += alike.values_list("user_id", flat=True)[:SEARCHED]
+    as_id = people.as_user_id(term)
+    if not ids or Delivery.objects.filter(user_id__in=as_id).order_by("user_id").values("pk")[:1]:
+        ids += as_id
+    return list(dict.fromkeys(ids))[: people.MAX_FOUND]
+
+
+def _as_email(term: str) -> list[str]:
+    try:
+        return [clean_email(term)]
+    except ValueError:
+        return []

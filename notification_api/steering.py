@@ -1,0 +1,88 @@
+"""Pauses, resumes and cancels runs. Each is one write to the run; workers then bring its deliveries into line."""
+
+import logging
+import time
+
+from django.conf import settings
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from mailings.models import MailingConflict
+from notification_api import history, signals, sql
+from notification_api.models import Run
+from task_queue import db, wakeup
+
+logger = logging.getLogger(__name__)
+
+BATCH = 2000
+TIDY_SECONDS = 0.15
+
+
+def pause(run: Run, note: str = "") -> bool:
+    """Like the other two, it returns False if that was so already, and raises MailingConflict if it cannot be."""
+    return _steer(run, Run.Status.PAUSED, note)
+
+
+def resume(run: Run) -> bool:
+    """The rest get the template's latest text."""
+    return _steer(run, Run.Status.IN_PROGRESS)
+
+
+def cancel(run: Run) -> bool:
+    return _steer(run, Run.Status.CANCELLED)
+
+
+@transaction.atomic
+def _steer(run: Run, status: str, note: str = "") -> bool:
+    run.refresh_from_db(from_queryset=Run.objects.select_for_update(no_key=True))
+    if run.kind == Run.Kind.RULE:
+        raise MailingConflict(_("A rule's run cannot be paused or cancelled. Switch the rule off."))
+    if run.status == status:
+        return False
+    if not run.is_steerable:
+        raise MailingConflict(_('This run is now "%(status)s".') % {"status": run.get_status_display()})
+    run.status, run.revision, run.note = status, run.revision + 1, note
+    if status == Run.Status.IN_PROGRESS:
+        run.template_version = run.template_version.template.current_version()
+        db.execute(sql.COUNT_AFRESH, run=run.pk)
+    run.save(update_fields=["status", "revision", "note", "template_version"])
+    signals.run_steered.send(Run, run=run)
+    wakeup.wake(sql.DELIVERIES)
+    logger.info("Run %s of mailing %s is now %s", run.pk, run.mailing_id, status)
+    return True
+
+
+def is_failing(threshold: int | None, sent: int, failed: int) -> bool:
+    return bool(threshold and sent + failed >= settings.AUTO_PAUSE_AFTER and 100 * failed > threshold * (sent + failed))
+
+
+def pause_failing(run_pk: int, sent: int, failed: int) -> None:
+    with db.watched_transaction():
+        unlocked = Run.objects.select_for_update(no_key=True).filter(status=Run.Status.IN_PROGRESS)
+        if run := unlocked.filter(pk=run_pk).first():
+            note = _("It paused itself: %(failed)d of %(count)d messages failed.") % {
+                "failed": failed,
+                "count": sent + failed,
+            }
+            pause(run, note)
+            history.note(None, run, note)
+
+
+def tidy() -> bool:
+    """A little of the work that a resume or a cancel leaves. True if there may be more.
+
+    It goes by the rows as they are and keeps no place, so no race with a worker can strand a delivery.
+    """
+    return sum(tidy_run(run_pk, status) for run_pk, status in db.rows(sql.UNTIDY_RUNS)) > 0
+
+
+def tidy_run(run_pk: int, status: str) -> int:
+    batch, done = {"run": run_pk, "limit": BATCH}, 0
+    if status == Run.Status.CANCELLED:
+        deadline = time.monotonic() + TIDY_SECONDS
+        while time.monotonic() < deadline and db.value(sql.CANCEL_CHUNK, run=run_pk):
+            done += 1
+        done += db.value(sql.CANCEL_WAITING, **batch) + db.execute(sql.HASTEN_NUDGES, **batch)
+    if done := done or db.execute(sql.UNSHELVE, **batch):
+        wakeup.wake(sql.DELIVERIES)
+    return done

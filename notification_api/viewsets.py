@@ -1,0 +1,41 @@
+"""The base of the routes for what staff could also have written."""
+
+from typing import Any, cast
+
+from django.contrib.admin.models import ADDITION, DELETION
+from django.db import transaction
+from django.db.models import Model, ProtectedError
+from rest_framework import viewsets
+from rest_framework.request import Request
+
+from mailings.models import MailingConflict
+from notification_api import history
+from notification_api.models import ApiToken
+from notification_api.models.tokens import Scope
+
+
+def token_of(request: Request) -> ApiToken:
+    return cast(ApiToken, request.auth)
+
+
+class WrittenViewSet(viewsets.ModelViewSet):
+    """Each change goes into the object's history, under the token's name."""
+
+    scopes: tuple[str, ...] = (Scope.WRITE, Scope.SEND)
+
+    @transaction.atomic
+    def perform_create(self, serializer: Any) -> None:
+        history.note(token_of(self.request), serializer.save(), [{"added": {}}], ADDITION)
+
+    @transaction.atomic
+    def perform_update(self, serializer: Any) -> None:
+        fields = list(serializer.validated_data)
+        history.note(token_of(self.request), serializer.save(), [{"changed": {"fields": fields}}])
+
+    @transaction.atomic
+    def perform_destroy(self, instance: Model) -> None:
+        history.note(token_of(self.request), instance, "", DELETION)
+        try:
+            instance.delete()
+        except ProtectedError as error:
+            raise MailingConflict(f"This {instance._meta.model_name} is in use, so it cannot be deleted.") from error

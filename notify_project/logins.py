@@ -1,0 +1,22 @@
+"""Throttles the admin's logins, through django-axes."""
+
+from typing import Any
+
+from axes.backends import AxesStandaloneBackend
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+
+class Throttle(AxesStandaloneBackend):
+    def authenticate(self, request: HttpRequest | None, *args: Any, **credentials: Any) -> None:
+        """A program that checks a password has no request, and is not throttled."""
+        if request is not None:
+            super().authenticate(request, *args, **credentials)
+
+
+def locked_out(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+    seconds = int(settings.AXES_COOLOFF_TIME.total_seconds())
+    answer = render(request, "admin/notify/locked_out.html", {"minutes": seconds // 60}, status=429)
+    answer["Retry-After"] = seconds
+    return answer

@@ -1,0 +1,3 @@
+"""The admin pages for contacts, consent, suppressions and address checks."""
+
+from recipients.admin import checks, consent, contacts  # noqa: F401

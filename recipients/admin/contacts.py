@@ -1,0 +1,101 @@
+"""The admin pages for the built-in contacts."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+from django.conf import settings
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+from unfold.admin import ModelAdmin
+from unfold.paginator import InfinitePaginator
+
+from recipients import people
+from recipients.admin.imports import ImportPages
+from recipients.forms import ContactForm
+from recipients.models import Category, Contact, ContactQuerySet
+
+MAX_COUNTED = 10_000
+
+
+class CategoryFilter(admin.SimpleListFilter):
+    title = _("category")
+    parameter_name = "category"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return list(Category.objects.values_list("name", "name"))
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Contact]) -> QuerySet[Contact]:
+        name = self.value()
+        if not name:
+            return queryset
+        return queryset.filter(categories__contains=[name]) if (name, name) in self.lookup_choices else queryset.none()
+
+
+class BuiltInDirectoryAdmin(ModelAdmin):
+    def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        if settings.AUTH_API_URL and request.method == "GET":
+            messages.warning(
+                request, _("AUTH_API_URL is set, so mailings use the Auth API and not the built-in contacts.")
+            )
+        return super().changelist_view(request, extra_context)
+
+
+@admin.register(Contact)
+class ContactAdmin(ImportPages, BuiltInDirectoryAdmin):
+    form = ContactForm
+    list_display = ["contact", "email", "phone", "category_names", "id"]
+    list_filter = [CategoryFilter, "email_confirmed"]
+    search_fields = ["name", "email", "phone", "id__exact"]
+    search_help_text = _("Name, email, phone or user id")
+    ordering = ["id"]
+    sortable_by = ()
+    paginator = InfinitePaginator
+    list_disable_select_all = True
+    list_per_page = 50
+    show_full_result_count = False
+    show_facets = admin.ShowFacets.NEVER
+    fieldsets = [
+        (None, {"fields": ["name", "categories", "id"]}),
+        (_("Addresses"), {"fields": ["email", "email_confirmed", "phone", "push_tokens"]}),
+        (_("Details"), {"fields": ["time_zone", "language", "subscription_expires_at", "attributes"]}),
+    ]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Contact | None = None) -> list[str]:
+        # Deliveries refer to the id, and saving under a new one would make a second contact.
+        return ["id"] if obj else []
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: ContactQuerySet, search_term: str
+    ) -> tuple[QuerySet[Contact], bool]:
+        # A whole address or id is found through its index; a part of one needs a scan.
+        if ids := search_term.strip() and people.contact_ids(search_term):
+            return queryset.filter(pk__in=ids), False
+        return super().get_search_results(request, queryset, search_term)
+
+    @admin.display(description=_("contact"))
+    def contact(self, contact: Contact) -> str:
+        return str(contact)
+
+    @admin.display(description=_("categories"))
+    def category_names(self, contact: Contact) -> str:
+        return ", ".join(contact.categories)
+
+
+@admin.register(Category)
+class CategoryAdmin(BuiltInDirectoryAdmin):
+    list_display = ["name", "contacts"]
+    search_fields = ["name"]
+
+    @admin.display(description=_("contacts"))
+    def contacts(self, category: Category) -> str:
+        count = Contact.objects.filter(categories__contains=[category.name])[: MAX_COUNTED + 1].count()
+        return format_html(
+            '<a href="{}?{}" class="text-primary-600 dark:text-primary-500">{}</a>',
+            reverse("admin:recipients_contact_changelist"),
+            urlencode({CategoryFilter.parameter_name: category.name}),
+            f"{MAX_COUNTED:,}+" if count > MAX_COUNTED else f"{count:,}",
+        )

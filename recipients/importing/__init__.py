@@ -1,0 +1,1 @@
+"""Loads the built-in contacts from CSV and xlsx files, as people really save them."""

@@ -1,0 +1,68 @@
+"""Gives a phone number in local form its country code."""
+
+import re
+
+import phonenumbers
+from django.utils.translation import gettext as _
+
+from recipients.addresses import clean_phone
+
+_PUNCTUATION = re.compile(r"[\s()./\u200b-\u2015\u202a-\u202e-]")
+_MAX_REMEMBERED = 100_000
+
+
+class Phones:
+    def __init__(self, region: str) -> None:
+        self._region = region
+        # The library takes 50 to 150 µs a number, and those of one length and beginning are converted alike.
+        self._known: dict[tuple[int, str], tuple[str, int]] = {}
+
+    def read(self, text: str) -> str:
+        digits = _PUNCTUATION.sub("", text).removesuffix(",0") if not text.endswith(".0") else text[:-2]
+        if not (digits.isascii() and digits.isdigit()) or len(digits) > 20:
+            return clean_phone(text)
+        shape = len(digits), digits[:5]
+        if known := self._known.get(shape):
+            return known[0] + digits[known[1] :]
+        if digits.startswith("00") and not self._region:
+            return clean_phone(text)
+        number = clean_phone(self._convert(digits))
+        # Only where the digits past the remembered ones are kept as they are.
+        if number.endswith(digits[5:]) and len(self._known) < _MAX_REMEMBERED:
+            self._known[shape] = number.removesuffix(digits[5:]), 5
+        return number
+
+    def _convert(self, digits: str) -> str:
+        if not self._region:
+            raise ValueError(_("It has no country code. Write it as +4915112345678, or choose the file's region."))
+        local = _parse(digits, self._region)
+        # A spreadsheet drops a leading plus sign, as it does a leading zero.
+        foreign = _parse("+" + digits.removeprefix("00"), None)
+        readings = [each for each in (local, foreign) if each]
+        valid = [each for each in readings if phonenumbers.is_valid_number(each)]
+        spellings = {
+            phonenumbers.format_number(each, phonenumbers.PhoneNumberFormat.E164) for each in valid or readings
+        }
+        if local and local in valid and not _is_landline(local):
+            return phonenumbers.format_number(local, phonenumbers.PhoneNumberFormat.E164)
+        if len(spellings) == 1:
+            return spellings.pop()
+        if spellings:
+            raise ValueError(
+                _("It could be %(numbers)s. Add its country code.") % {"numbers": " / ".join(sorted(spellings))}
+            )
+        raise ValueError(_("This is not a phone number in %(region)s.") % {"region": self._region})
+
+
+def _parse(text: str, region: str | None) -> phonenumbers.PhoneNumber | None:
+    try:
+        number = phonenumbers.parse(text, region)
+    except phonenumbers.NumberParseException:
+        return None
+    is_whole = phonenumbers.is_possible_number_with_reason(number) == phonenumbers.ValidationResult.IS_POSSIBLE
+    return number if is_whole else None
+
+
+def _is_landline(number: phonenumbers.PhoneNumber) -> bool:
+    """In some countries nearly any digits make one, so it is weak evidence."""
+    return phonenumbers.number_type(number) == phonenumbers.PhoneNumberType.FIXED_LINE

@@ -1,0 +1,31 @@
+"""Reads what staff typed as a user id, an email address or a phone number."""
+
+from contextlib import suppress
+
+from recipients.address_keys import address_key
+from recipients.models import Contact
+from recipients.user_ids import normalize_user_id
+
+MAX_FOUND = 20
+
+
+def as_user_id(term: str) -> list[str]:
+    with suppress(ValueError):
+        return [normalize_user_id(term.strip())]
+    return []
+
+
+def as_phone(term: str) -> list[str]:
+    key = address_key("sms", term)
+    return [key] if key.startswith("+") else []
+
+
+def contact_ids(term: str) -> list[str]:
+    """One query for each index."""
+    contacts = Contact.objects
+    found = [
+        contacts.filter(pk__in=as_user_id(term)),
+        contacts.with_email(term.strip()),
+        contacts.exclude(phone="").filter(phone__in=as_phone(term)),
+    ]
+    return [pk for each in found for pk in each.values_list("pk", flat=True)[:MAX_FOUND]]

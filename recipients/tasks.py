@@ -1,0 +1,92 @@
+"""An import from the admin: a worker reads the upload for a preview and, once staff agree, again to write it."""
+
+import logging
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from datetime import timedelta
+
+from django.core.files.uploadedfile import UploadedFile
+from django.db import connections, transaction
+from django.utils import translation
+from django.utils.translation import gettext as _
+
+from recipients.importing.loading import Progress, load
+from recipients.importing.options import BadFile, Options
+from recipients.models import ContactImport
+from task_queue import clock, db
+from task_queue.api import LeaseLost, enqueue, fenced, handler, task
+
+logger = logging.getLogger(__name__)
+
+Status = ContactImport.Status
+PART_BYTES = 2**20
+KEPT = timedelta(days=1)
+
+
+@task("recipients.import_contacts")
+@dataclass(frozen=True)
+class ImportContacts:
+    import_id: int
+
+
+@transaction.atomic
+def upload(file: UploadedFile, options: Options) -> ContactImport:
+    drop_old_uploads()
+    name, language = db.storable(file.name or "", 255), translation.get_language() or "en"
+    new = ContactImport.objects.create(file_name=name, options=asdict(options), language=language)
+    for part in file.chunks(PART_BYTES):
+        new.parts.create(content=part)
+    enqueue(ImportContacts(new.pk))
+    return new
+
+
+def drop_old_uploads() -> int:
+    return ContactImport.objects.filter(created_at__lt=clock.QueueNow() - KEPT).delete()[0]
+
+
+@transaction.atomic
+def start(job: ContactImport, options: Options, write: bool) -> bool:
+    """Writing needs a preview. False if it is busy or done already."""
+    ready = [Status.PREVIEWED] if write else [Status.PREVIEWED, Status.FAILED]
+    fields = {"status": Status.WRITING if write else Status.READING, "options": asdict(options), "percent": 0}
+    if is_started := ContactImport.objects.filter(pk=job.pk, status__in=ready).update(error="", **fields):
+        enqueue(ImportContacts(job.pk))
+    return bool(is_started)
+
+
+@handler(ImportContacts)
+def import_contacts(request: ImportContacts) -> None:
+    stored = ContactImport.objects.filter(pk=request.import_id)
+    job = stored.first()
+    if job is None or not job.is_busy:
+        return
+    # On a connection of its own, since the import's transaction shows nothing until it ends.
+    with ThreadPoolExecutor(1) as aside, translation.override(job.language):
+        try:
+            _run(job, lambda percent: aside.submit(stored.exclude(percent=percent).update, percent=percent).result())  # type: ignore[arg-type]
+        except (LeaseLost, *db.DATABASE_AWAY):
+            raise
+        except Exception as error:
+            if not isinstance(error, BadFile):
+                logger.error("Import %d failed with %s", job.pk, type(error).__name__)  # Its words may quote a row.
+            cause = (
+                str(error)
+                if isinstance(error, BadFile)
+                else _("An unexpected %(error)s.") % {"error": type(error).__name__}
+            )
+            stored.update(status=Status.FAILED, error=db.storable(cause), report={})
+        finally:
+            aside.submit(connections.close_all)
+
+
+def _run(job: ContactImport, progress: Progress) -> None:
+    with tempfile.TemporaryFile() as file, transaction.atomic():
+        for pk in job.parts.order_by("pk").values_list("pk", flat=True):
+            file.write(job.parts.get(pk=pk).content)
+        report = load(file, Options(**job.options), write=job.status == Status.WRITING, progress=progress)
+        with fenced():
+            job.status, job.report = Status.DONE if report.is_written else Status.PREVIEWED, asdict(report)
+            job.save(update_fields=["status", "report"])
+            if report.is_written:
+                job.parts.all().delete()

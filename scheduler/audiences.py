@@ -1,0 +1,77 @@
+"""Who a mailing is for: users of the directory or, for a follow-up, some of an earlier run's recipients."""
+
+from collections.abc import Iterator
+
+from django.core.exceptions import ValidationError
+from django.db.models import Exists, OuterRef, QuerySet
+from django.utils.translation import gettext as _
+
+from mailings.context import audience_of, template_values
+from mailings.follow_ups import FollowUp
+from mailings.models import Mailing
+from notification_api.models import Cascade, Delivery, Run
+from recipients.directory import Size, size_of
+from recipients.selection import get_directory
+
+PAGE_SIZE = 10_000
+
+
+def pages_of(mailing: Mailing) -> Iterator[list[str]]:
+    """An id may repeat. Raises DirectoryError or ValidationError."""
+    if follow_up := mailing.followed:
+        return _pages(_deliveries(follow_up))
+    return get_directory().user_ids(audience_of(mailing.context))
+
+
+def size(mailing: Mailing) -> Size:
+    if follow_up := mailing.followed:
+        deliveries = _deliveries(follow_up)
+        run = followed_run(follow_up)
+        return size_of(_pages(deliveries)) if run.is_cascade or run.kind == Run.Kind.RULE else Size(deliveries.count())
+    return get_directory().size(audience_of(mailing.context))
+
+
+def followed_run(follow_up: FollowUp) -> Run:
+    run = Run.objects.defer("context").filter(mailing_id=follow_up.mailing_id, name=follow_up.run_id).first()
+    if run is None:
+        raise ValidationError({"follow_up": _("The run that this follows up does not exist.")})
+    return run
+
+
+def draft_follow_up(run: Run, follow_up: FollowUp) -> Mailing:
+    """A Draft with the run's template and values, and its mailing's options if it has one."""
+    fields = {
+        "title": (_("Follow-up: %(title)s") % {"title": run.title})[:255],
+        "type_mailing": Mailing.Type.IMMEDIATE,
+        "scheduled_datetime": None,
+        "repeat_frequency": None,
+        "follow_up": follow_up.to_json(),
+    }
+    if mailing := Mailing.objects.filter(pk=run.mailing_id).first():
+        return mailing.copy(context=template_values(mailing.context), **fields)
+    return Mailing.objects.create(
+        template=run.template_version.template, is_promo=run.is_promo, context=run.context, **fields
+    )
+
+
+def _deliveries(follow_up: FollowUp) -> QuerySet[Delivery]:
+    run = followed_run(follow_up)
+    deliveries = Delivery.objects.filter(run=run)
+    if follow_up.template_version:
+        versions = run.template_version.template.versions.filter(number=follow_up.template_version)
+        deliveries = deliveries.filter(template_version__in=list(versions), state__in=Delivery.REACHED)
+    if follow_up.reason:
+        deliveries = deliveries.filter(reason=follow_up.reason).exclude(reason="")
+    if not follow_up.outcome:
+        return deliveries
+    if not run.is_cascade:
+        return deliveries.filter(state__in=Delivery.REACHED if follow_up.outcome == "sent" else [follow_up.outcome])
+    own = Cascade.objects.filter(run=run, user_id=OuterRef("user_id"), notification_id=OuterRef("notification_id"))
+    return deliveries.filter(Exists(own.filter(outcome=follow_up.outcome)))
+
+
+def _pages(deliveries: QuerySet[Delivery]) -> Iterator[list[str]]:
+    last = 0
+    while page := list(deliveries.filter(id__gt=last).order_by("id").values_list("id", "user_id")[:PAGE_SIZE]):
+        last = page[-1][0]
+        yield [user_id for _id, user_id in page]

@@ -1,0 +1,42 @@
+"""Tells whether any worker or scheduler is alive."""
+
+import os
+import socket
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db.models import Count, Max, Q
+
+from task_queue.clock import QueueNow
+from task_queue.models import Heartbeat
+
+SILENCE = timedelta(seconds=30)
+CRON_SILENCE = timedelta(minutes=3)  # Cron starts it each minute, so it counts as alive between its runs.
+
+
+class Pulse:
+    def __init__(self, role: str, from_cron: bool) -> None:
+        self._role, self._from_cron = role, from_cron
+        self._name = f"{role} on {socket.gethostname()}, {'from cron' if from_cron else os.getpid()}"
+
+    def beat(self) -> None:
+        silence = CRON_SILENCE if self._from_cron else SILENCE
+        times = {"at": QueueNow(), "alive_until": QueueNow() + silence}
+        if not Heartbeat.objects.filter(name=self._name).update(**times):
+            Heartbeat.objects.bulk_create([Heartbeat(name=self._name, role=self._role, **times)], ignore_conflicts=True)
+            Heartbeat.objects.filter(role=self._role, alive_until__lt=QueueNow()).delete()
+
+    def stop(self) -> None:
+        if not self._from_cron:
+            Heartbeat.objects.filter(name=self._name).update(alive_until=QueueNow())
+
+
+@dataclass(frozen=True)
+class Life:
+    alive: int
+    last_at: datetime | None
+
+
+def life_of(role: str) -> Life:
+    alive = Count("name", filter=Q(alive_until__gt=QueueNow()))
+    return Life(**Heartbeat.objects.filter(role=role).aggregate(alive=alive, last_at=Max("at")))

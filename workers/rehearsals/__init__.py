@@ -1,0 +1,1 @@
+"""Forecasts a mailing by the real gates and the real renderer, sending nothing and buying nothing."""

@@ -1,0 +1,51 @@
+"""What a rehearsal has found so far."""
+
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+MAX_ERRORS = 20
+MAX_EXAMPLES = 5
+
+
+@dataclass
+class RenderError:
+    error: str
+    count: int = 0
+    user_ids: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Forecast:
+    """If every provider takes every message, every checked address is valid, and every user reads at once."""
+
+    outcomes: dict[str, int] = field(default_factory=dict)
+    reasons: dict[str, int] = field(default_factory=dict)
+    channels: dict[str, int] = field(default_factory=dict)
+    fallbacks: dict[str, int] = field(default_factory=dict)  # Messages that later steps may add.
+    waiting_for_window: int = 0
+    checks: int = 0
+    render_errors: list[RenderError] = field(default_factory=list)
+    least_cost: Decimal = Decimal(0)
+    most_cost: Decimal = Decimal(0)
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Forecast":
+        return msgspec.convert(data, cls)
+
+    def to_json(self) -> dict[str, Any]:
+        return msgspec.to_builtins(self)
+
+    def note_error(self, error: str, user_id: str) -> None:
+        known = next((each for each in self.render_errors if each.error == error), None)
+        if known is None and len(self.render_errors) < MAX_ERRORS:
+            self.render_errors.append(known := RenderError(error))
+        if known:
+            known.count += 1
+            known.user_ids = list(dict.fromkeys([*known.user_ids, user_id]))[:MAX_EXAMPLES]
+
+
+def count(counts: dict[str, int], name: str) -> None:
+    counts[name] = counts.get(name, 0) + 1

@@ -1,0 +1,120 @@
+"""Starts a rehearsal, and moves it on one chunk to a task: so it survives a crash, and never hogs a task thread."""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils.translation import gettext as _
+
+from mailings.context import template_values
+from mailings.data_sources.asking import Pending, resolve
+from mailings.models import Mailing
+from notification_api.chunks import draft_run
+from recipients.selection import get_directory
+from scheduler import audiences
+from scheduler.attempts import describe_failure
+from scheduler.handover import terms_of
+from scheduler.spool import spool
+from task_queue import clock, db
+from task_queue.api import LeaseLost, Priority, enqueue, fenced, handler, task
+from workers.models import Rehearsal
+from workers.rehearsals.forecast import Forecast
+from workers.rehearsals.walk import Walk
+
+Status = Rehearsal.Status
+CHUNK_SIZE = 1000
+
+
+@task("workers.rehearse")
+@dataclass(frozen=True)
+class Rehearse:
+    rehearsal_id: int
+
+
+def fingerprint(mailing: Mailing) -> str:
+    whole = [mailing.written(), mailing.template.content(), mailing.frozen_plan().to_json()]
+    return hashlib.sha256(json.dumps(whole, sort_keys=True, cls=DjangoJSONEncoder).encode()).hexdigest()
+
+
+def latest(mailing: Mailing) -> Rehearsal | None:
+    return Rehearsal.objects.defer("context").select_related("mailing").filter(mailing=mailing).first()
+
+
+def is_stale(rehearsal: Rehearsal) -> bool:
+    return rehearsal.fingerprint != fingerprint(rehearsal.mailing)
+
+
+@transaction.atomic
+def start(mailing: Mailing) -> Rehearsal:
+    """It replaces the mailing's last one, unless that is still going and the mailing is unchanged."""
+    mailing = Mailing.objects.select_for_update().get(pk=mailing.pk)
+    if earlier := Rehearsal.objects.select_for_update().filter(mailing=mailing).first():
+        if not earlier.finished_at and not is_stale(earlier):
+            return earlier
+        earlier.delete()
+    now = clock.now()
+    as_of = now if mailing.is_immediate else max(mailing.scheduled_datetime or now, now)
+    rehearsal = Rehearsal.objects.create(mailing=mailing, fingerprint=fingerprint(mailing), as_of=as_of, created_at=now)
+    enqueue(Rehearse(rehearsal.pk), priority=Priority.LOW)
+    return rehearsal
+
+
+@handler(Rehearse)
+def rehearse(request: Rehearse) -> None:
+    rehearsal = Rehearsal.objects.filter(pk=request.rehearsal_id, finished_at=None).first()
+    if rehearsal is None:
+        return
+    try:
+        if is_stale(rehearsal):
+            _fail(rehearsal, _("The mailing was changed meanwhile. Rehearse it again."))
+        elif rehearsal.status == Status.GATHERING:
+            _gather(rehearsal)
+        else:
+            _take_chunk(rehearsal)
+    except (LeaseLost, *db.DATABASE_AWAY):
+        raise
+    except Exception as error:
+        _fail(rehearsal, describe_failure(error))
+
+
+def _as_read(rehearsal: Rehearsal) -> QuerySet[Rehearsal]:
+    """Nothing, if it has been replaced, or a repeat of this task has moved it on."""
+    return Rehearsal.objects.filter(pk=rehearsal.pk, status=rehearsal.status, rehearsed=rehearsal.rehearsed)
+
+
+def _fail(rehearsal: Rehearsal, error: str) -> None:
+    with fenced():
+        if _as_read(rehearsal).update(status=Status.FAILED, error=error, finished_at=clock.now(), context={}):
+            rehearsal.chunks.all().delete()
+
+
+def _gather(rehearsal: Rehearsal) -> None:
+    mailing, again = rehearsal.mailing, Rehearse(rehearsal.pk)
+    mailing.full_clean()
+    values = resolve(template_values(mailing.context), since=rehearsal.created_at, priority=Priority.LOW, then=again)
+    if isinstance(values, Pending):
+        return
+    with spool(audiences.pages_of(mailing), CHUNK_SIZE) as audience, fenced():
+        if _as_read(rehearsal).update(status=Status.RUNNING, context=values, recipients=audience.recipients):
+            for user_ids in audience.chunks:
+                rehearsal.chunks.create(user_ids=user_ids)
+            enqueue(again, priority=Priority.LOW)
+
+
+def _take_chunk(rehearsal: Rehearsal) -> None:
+    chunk, forecast = rehearsal.chunks.order_by("pk").first(), Forecast.from_json(rehearsal.forecast)
+    user_ids = chunk.user_ids if chunk else []
+    run = draft_run(replace(terms_of(rehearsal.mailing, 1), context=rehearsal.context), started_at=rehearsal.as_of)
+    Walk(run, rehearsal.mailing.budget, rehearsal.as_of, forecast).take(user_ids, get_directory().profiles(user_ids))
+    rehearsed = rehearsal.rehearsed + len(user_ids)
+    is_last = rehearsed >= rehearsal.recipients
+    ending = {"status": Status.DONE, "finished_at": clock.now(), "context": {}} if is_last else {}
+    with fenced():
+        if _as_read(rehearsal).update(rehearsed=rehearsed, forecast=forecast.to_json(), **ending):
+            if chunk:
+                chunk.delete()
+            if not is_last:
+                enqueue(Rehearse(rehearsal.pk), priority=Priority.LOW)

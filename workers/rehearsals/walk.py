@@ -1,0 +1,154 @@
+"""Takes one chunk of users through the gates, the renderer and the plan, and adds them to the forecast."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from decimal import Decimal
+
+from django.conf import settings
+
+from mailings.plans import Steps
+from mailings.rendering import TemplateError
+from notification_api import costs, inbox
+from notification_api.cascade_rules import Rules, Seen, decide, user_outcome
+from notification_api.models import PromoDay, Run
+from recipients.directory import InvalidProfile, Profile
+from task_queue.leases import Lease
+from transports.providers import providers
+from transports.segments import count_segments
+from workers.composer import Composer
+from workers.gates import Case, Objection
+from workers.jobs import Job
+from workers.profiles import ProfileSource
+from workers.rehearsals.forecast import Forecast, count
+from workers.screening import Screening
+from workers.terms import RunTerms, terms_of
+
+_composer = Composer()
+
+
+class _DryScreening(Screening):
+    """The workers' own, at the mailing's time, writing nothing. One who would wait for a window is followed into it."""
+
+    def __init__(self, channel: str, terms: RunTerms, now: datetime) -> None:
+        self._as_of = now
+        self.waiting: set[Job] = set()
+        super().__init__(channel, lambda run_pk: terms)
+
+    def _read_clock(self) -> datetime:
+        return self._as_of
+
+    def _stop(self, job: Job, objection: Objection) -> None:
+        if objection.until:
+            self.waiting.add(job)
+            self.passed[job].now = objection.until
+        else:
+            super()._stop(job, objection)
+
+    def _within_cap(self, user_ids: list[str], days: list[date], runs: list[int]) -> set[str]:
+        seen = PromoDay.objects.in_bulk(user_ids)
+        cap = settings.PROMO_DAILY_CAP or 0
+        return {
+            user_id
+            for user_id, day in zip(user_ids, days, strict=True)
+            if user_id not in seen or seen[user_id].day < day or len(seen[user_id].runs) < cap
+        }
+
+
+class _Fetched(ProfileSource):
+    def __init__(self, profiles: dict[str, Profile | InvalidProfile]) -> None:
+        self._profiles = profiles
+
+    def fetch(self, user_ids: Sequence[str]) -> dict[str, Profile | InvalidProfile]:
+        return self._profiles
+
+
+@dataclass(frozen=True)
+class _Result:
+    """What would come of one user's message on one channel."""
+
+    state: str
+    reason: str = ""
+    detail: str = ""
+    least: Decimal = Decimal(0)
+    most: Decimal = Decimal(0)
+    needs_check: bool = False
+    waits: bool = False
+
+
+class Walk:
+    def __init__(self, run: Run, budget: Decimal | None, now: datetime, forecast: Forecast) -> None:
+        self._run, self._budget, self._now, self._forecast = run, budget, now, forecast
+        self._terms = terms_of(run)
+        self._rules = Rules(Steps.from_json(run.plan), costs.paid_channels(run), run.expires_at)
+
+    def take(self, user_ids: Sequence[str], profiles: dict[str, Profile | InvalidProfile]) -> None:
+        results = {channel: self._try(channel, user_ids, profiles) for channel in self._rules.plan.channels}
+        for user_id in user_ids:
+            self._follow(user_id, {channel: found[user_id] for channel, found in results.items()})
+
+    def _try(
+        self, channel: str, user_ids: Sequence[str], profiles: dict[str, Profile | InvalidProfile]
+    ) -> dict[str, _Result]:
+        prices = [provider.price for provider in {**providers(), "inbox": [inbox.PROVIDER]}[channel]]
+        screening = _DryScreening(channel, self._terms, self._now)
+        jobs = [self._job(channel, user_id) for user_id in user_ids]
+        screening.run(jobs, min(prices, default=None), _Fetched(profiles))
+        results = {each.job.user_id: _Result(each.state, each.reason, each.detail) for each in screening.stopped}
+        for job, case in (screening.passed | screening.unchecked).items():
+            result = self._render(case, prices, needs_check=job in screening.unchecked)
+            results[job.user_id] = replace(result, waits=True) if job in screening.waiting else result
+        return results
+
+    def _job(self, channel: str, user_id: str) -> Job:
+        fresh = (0, self._run.is_cascade, 0, 0, 0, 0, "", None, 0.0)
+        return Job(Lease(0, 0, 0), channel, 0, 0, self._run.template_version_id, user_id, *fresh, "in_progress", 0)
+
+    def _render(self, case: Case, prices: list[Decimal], needs_check: bool) -> _Result:
+        try:
+            message = _composer.composing(0, self._run.template_version_id, case)()
+        except TemplateError as error:
+            return _Result("failed", "render_error", str(error))
+        units = count_segments(message.text) if case.channel == "sms" else 1
+        if needs_check:  # An invalid address then gets no message.
+            check = settings.EMAIL_CHECK_PRICE
+            return _Result("sent", least=check, most=check + max(prices), needs_check=True)
+        return _Result("sent", least=min(prices) * units, most=max(prices) * units)
+
+    def _follow(self, user_id: str, results: Mapping[str, _Result]) -> None:
+        forecast, seen = self._forecast, []
+        for number, step in enumerate(self._rules.plan.steps, 1):
+            for channel in step.channels:
+                result = self._count(user_id, channel, results[channel])
+                seen.append(Seen(0, number, channel, result.state, result.reason, "", self._now, self._now))
+            if user_outcome(seen) == "sent" or not decide(self._rules, number, seen, self._now).next_step:
+                break
+        count(forecast.outcomes, outcome := user_outcome(seen))
+        forecast.waiting_for_window += any(each.state == "sent" and results[each.channel].waits for each in seen)
+        if outcome == "sent":
+            forecast.most_cost += self._most(number, results)
+            for channel in {channel for later in self._rules.plan.steps[number:] for channel in later.channels}:
+                if results[channel].state == "sent":
+                    count(forecast.fallbacks, channel)
+        if self._budget is not None:
+            forecast.most_cost = min(forecast.most_cost, self._budget)
+
+    def _count(self, user_id: str, channel: str, result: _Result) -> _Result:
+        forecast = self._forecast
+        if self._budget is not None and forecast.least_cost + result.least > self._budget:
+            result = _Result("skipped", "budget_exceeded")
+        forecast.least_cost += result.least
+        forecast.checks += result.needs_check
+        count(*(forecast.reasons, result.reason) if result.reason else (forecast.channels, channel))
+        if result.reason == "render_error":
+            forecast.note_error(result.detail, user_id)
+        return result
+
+    def _most(self, first: int, results: Mapping[str, _Result]) -> Decimal:
+        """A step that waits for a receipt can be paid for and still fail. One that is refused costs only its check."""
+        most = Decimal(0)
+        for step in reversed(self._rules.plan.steps[first - 1 :]):
+            own = sum((results[channel].most for channel in step.channels), Decimal(0))
+            check = sum(results[channel].least for channel in step.channels if results[channel].needs_check)
+            most = max(own, check + most) if step.until == "sent" else own + most
+        return most
