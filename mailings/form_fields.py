@@ -124,6 +124,9 @@ class NamesField(forms.CharField):
     def clean(self, value: Any) -> list[str]:
         return [name.strip() for name in super().clean(value).split(",") if name.strip()]
 
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return [name.strip() for name in (data or "").split(",") if name.strip()] != list(map(str, initial or []))
+
 
 class ZoneField(forms.ChoiceField):
     widget = widgets.UnfoldAdminSelectWidget

@@ -93,8 +93,8 @@ class OwnerAdmin(ModelAdmin):
 
     def get_deleted_objects(self, owners: Any, request: HttpRequest) -> Any:
         """Rows that are part of their owner go with it, and need no permission of their own."""
-        deleted, counts, _, protected = super().get_deleted_objects(owners, request)
-        return deleted, counts, set(), protected
+        deleted, counts, lacking, protected = super().get_deleted_objects(owners, request)
+        return deleted, counts, {name for name in lacking if name == self.opts.verbose_name}, protected
 
 
 class StandingOrderAdmin(OwnerAdmin):
@@ -110,7 +110,7 @@ class StandingOrderAdmin(OwnerAdmin):
         return super().render_change_form(request, context, *args, **kwargs)
 
 
-def admin_page(model_admin: ModelAdmin, request: HttpRequest, template: str, **context: Any) -> TemplateResponse:
+def admin_page(model_admin: ModelAdmin | None, request: HttpRequest, template: str, **context: Any) -> TemplateResponse:
     """A page of our own, in the admin's frame."""
-    frame = model_admin.admin_site.each_context(request) | {"opts": model_admin.opts}
+    frame = admin.site.each_context(request) | ({"opts": model_admin.opts} if model_admin else {})
     return TemplateResponse(request, f"admin/notify/{template}.html", frame | context)

@@ -8,6 +8,7 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 from rest_framework.routers import SimpleRouter
 
 from notification_api import callbacks
+from notification_api.admin.look_up import look_up_view
 from notification_api.inbox_api import InboxViewSet
 from notification_api.views import DeliveryViewSet, NotificationViewSet
 from notify_project.views import healthz
@@ -20,6 +21,7 @@ api.register("inbox", InboxViewSet, basename="inbox")
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("admin/language/", admin.site.admin_view(set_language), name="set_language"),
+    path("admin/look-up/", admin.site.admin_view(look_up_view), name="look_up"),
     path("admin/", admin.site.urls),
     path("api/v1/", include(api.urls)),
     *(path("api/v1/", include(f"{app}.urls")) for app in ("mailings", "events", "scheduler")),

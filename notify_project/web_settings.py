@@ -71,7 +71,7 @@ _NAVIGATION = [
         "title": _("Follow"),
         "items": [
             _page(_("Look up a person"), "person_search", "notification_api.delivery")
-            | {"link": reverse_lazy("admin:look_up")},
+            | {"link": reverse_lazy("look_up")},
             _page(_("Runs"), "monitoring", "notification_api.run"),
             _page(_("Deliveries"), "mail", "notification_api.delivery"),
             _page(_("Events"), "bolt", "events.event"),

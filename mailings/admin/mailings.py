@@ -80,6 +80,10 @@ class MailingAdmin(MailingPages, OwnerAdmin):
         mailing.status = Mailing.Status.DRAFT
         mailing.save()
 
+    def log_change(self, request: HttpRequest, mailing: Mailing, message: Any) -> Any:
+        """Rehearsing and launching post the form too, mostly unchanged."""
+        return super().log_change(request, mailing, message) if message else None
+
     def response_add(self, request: HttpRequest, mailing: Mailing, post_url_continue: Any = None) -> HttpResponse:
         return self._next_step(request, mailing) or super().response_add(request, mailing, post_url_continue)
 

@@ -47,6 +47,7 @@ class TemplateAdmin(SourceWidgets, EditorPages, OwnerAdmin):
     search_fields = ["name", "subject"]
     fieldsets = [(None, {"fields": ["name", "layout"]}), *CHANNEL_FIELDSETS]
     inlines = [TranslationInline]
+    compressed_fields = False  # Labels go above, since the preview takes half the width.
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Template]:
         return super().get_queryset(request).prefetch_related("translations", "layout")

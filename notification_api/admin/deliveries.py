@@ -16,7 +16,6 @@ from mailings.models import TemplateVersion
 from mailings.plans import CHANNEL_NAMES
 from mailings.wording import money_text
 from notification_api import people
-from notification_api.admin.look_up import LookUpPage
 from notification_api.models import Delivery, InboxMessage, Run
 from notification_api.reasons import OUTCOME_NAMES, REASONS, explain
 from notify_project.admin_tools import RecordAdmin
@@ -63,7 +62,7 @@ class OutcomeFilter(KnownValuesFilter):
 
 
 @admin.register(Delivery)
-class DeliveryAdmin(LookUpPage, RecordAdmin):
+class DeliveryAdmin(RecordAdmin):
     list_display = ["user_id", "address", "run", "channel", "status", "why", "version", "attempts", "finished_at"]
     list_filter = [OutcomeFilter, ChannelFilter, ReasonFilter]
     list_select_related = ()

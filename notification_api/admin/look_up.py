@@ -9,9 +9,7 @@ from typing import Any
 from django.core.exceptions import PermissionDenied
 from django.db.models import Prefetch, Q
 from django.http import HttpRequest, HttpResponse
-from django.urls import URLPattern, path
 from django.utils.translation import gettext as _
-from unfold.admin import ModelAdmin
 
 from events.models.events import Event
 from mailings.models import Mailing
@@ -39,28 +37,24 @@ class Entry:
     outcome: str = ""
 
 
-class LookUpPage(ModelAdmin):
-    def get_urls(self) -> list[URLPattern]:
-        return [path("look-up/", self.admin_site.admin_view(self.look_up_view), name="look_up"), *super().get_urls()]
-
-    def look_up_view(self, request: HttpRequest) -> HttpResponse:
-        if not self.has_view_permission(request):
-            raise PermissionDenied
-        term, chosen = request.GET.get("q", "").strip()[:254], None
-        with suppress(ValueError):
-            chosen = uuid.UUID(request.GET.get("mailing", ""))
-        ids = people.user_ids_for(term) if term else []
-        mailings = Mailing.objects.only("title", "created_at")
-        context = {
-            "term": term,
-            "chosen": chosen,
-            "mailings": list(dict.fromkeys([*mailings[:OFFERED], *mailings.filter(Q(pk=chosen))])),
-        }
-        if len(ids) == 1 or term in ids:
-            user_id = term if term in ids else ids[0]
-            context |= _person(request, user_id) | {"answers": _answers(user_id, chosen)}
-        others = [each for each in ids if each != context.get("user_id")]
-        return admin_page(self, request, "look_up", title=_("Look up a person"), others=others, **context)
+def look_up_view(request: HttpRequest) -> HttpResponse:
+    if not request.user.has_perm("notification_api.view_delivery"):
+        raise PermissionDenied
+    term, chosen = request.GET.get("q", "").strip()[:254], None
+    with suppress(ValueError):
+        chosen = uuid.UUID(request.GET.get("mailing", ""))
+    ids = people.user_ids_for(term) if term else []
+    mailings = Mailing.objects.only("title", "created_at")
+    context = {
+        "term": term,
+        "chosen": chosen,
+        "mailings": list(dict.fromkeys([*mailings[:OFFERED], *mailings.filter(Q(pk=chosen))])),
+    }
+    if len(ids) == 1 or term in ids:
+        user_id = term if term in ids else ids[0]
+        context |= _person(request, user_id) | {"answers": _answers(user_id, chosen)}
+    others = [each for each in ids if each != context.get("user_id")]
+    return admin_page(None, request, "look_up", title=_("Look up a person"), others=others, **context)
 
 
 def _person(request: HttpRequest, user_id: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import requests
 
 from examples.auth_api import GeneratedUsers
 from mailings.models import Mailing
-from tests.support.factories import make_template, outcomes_of, status_of
+from tests.support.factories import launch, make_template, outcomes_of, status_of
 from tests.support.installation import free_port
 from tests.support.isolation import REPOSITORY
 from tests.support.relay import Relay
@@ -53,19 +53,20 @@ def test_each_of_2500_users_gets_one_correct_message(trigger, fleet, admin_clien
         "context": '{"offer": "20% off"}',
         "user_categories": "all",
         "priority": "normal",
-        "status": "Pending",
     }
     with Relay(tls="starttls", login=("notify", "password")) as relay:
         fleet.env["EMAIL_URL"] = relay.url(connections=4)
         if trigger == "cron":
             time = {"scheduled_datetime_0": "2020-01-01", "scheduled_datetime_1": "09:00"}
             admin_client.post("/admin/mailings/mailing/add/", form | time | {"type_mailing": "To scheduled send"})
+            launch(admin_client, Mailing.objects.get())
             fleet.run("run_scheduler")
             assert "Handed over 2,500 recipients in 3 chunks" in fleet.output
             fleet.run("run_worker", "--processes", "2", "--drain")
         else:
             fleet.start("run_worker", "--processes", "2")
             admin_client.post("/admin/mailings/mailing/add/", form | {"type_mailing": "To immediate send"})
+            launch(admin_client, Mailing.objects.get())
             eventually(lambda: Mailing.objects.get().status == "Done")
 
     mailing = Mailing.objects.get()

@@ -108,3 +108,8 @@ def assert_tally_agrees(run):
 
 def captured_texts():
     return sorted(text.strip() for text in CapturedMessage.objects.values_list("text", flat=True))
+
+
+def launch(client, mailing):
+    """As staff do, on the launch page."""
+    return client.post(f"/admin/mailings/mailing/{mailing.pk}/launch/", {"seen_at": mailing.updated_at.isoformat()})
