@@ -6,8 +6,9 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # The checks load Django's settings, and must neither read nor create the developer's own.
 ISOLATED := env -i PATH="$$PATH" NOTIFY_ENV_FILE=/dev/null NOTIFY_DEMO=0 SECRET_KEY=only-for-checks
+RUSSIAN := notify_project/locale/ru/LC_MESSAGES/django
 
-.PHONY: run test bench chaos lint format install install-dev
+.PHONY: run test bench chaos lint format translations install install-dev
 
 # exec, so that a signal sent to make reaches `up` and not a shell.
 run: install
@@ -37,6 +38,12 @@ lint: install-dev
 format: install-dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+# Needs GNU gettext. Run it, fill in django.po, and run it again.
+translations: install
+	$(ISOLATED) $(BIN)/python manage.py makemessages --locale ru --no-location --no-obsolete --no-wrap \
+		--ignore .venv --ignore tests
+	msgfmt --check-format --statistics -o $(RUSSIAN).mo $(RUSSIAN).po
 
 install: .venv/runtime.stamp
 	@$(BIN)/python -c 'import notify_project.database.programs as p; exit(not p.postgres_is_installed())' || { \

@@ -1,12 +1,10 @@
 """`run_scheduler` gathers and hands over 1,000,000 and 10,000,000 ids, start-up included."""
 
-import time
 from collections.abc import Iterator
-from contextlib import suppress
 
 from benchmarks.directory import auth_api
 from benchmarks.figures import Figure, ratios
-from benchmarks.rig import Rig, peak_megabytes, require, sql
+from benchmarks.rig import Rig, require, sql
 from benchmarks.sending import make_mailing
 
 
@@ -14,15 +12,9 @@ def hand_over(rig: Rig, users: int) -> tuple[float, float]:
     rig.empty()
     make_mailing(scheduled_datetime="2020-01-01T00:00:00Z")
     with auth_api(users) as directory:
-        started, peak = time.perf_counter(), 0.0
-        with rig.python("manage.py", "run_scheduler", **directory) as scheduler:
-            while scheduler.poll() is None:
-                with suppress(ValueError):  # It has just ended.
-                    peak = peak_megabytes(scheduler.pid)
-                time.sleep(0.02)
-        seconds = time.perf_counter() - started
+        seconds, peak = rig.timed("run_scheduler", **directory)
     stored = sql("SELECT sum(cardinality(user_ids)) FROM notification_api_chunk")
-    require(scheduler.returncode == 0 and stored == [(users,)], "the hand-over did not store every id")
+    require(stored == [(users,)], "the hand-over did not store every id")
     return seconds, peak
 
 

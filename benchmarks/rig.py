@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -99,6 +99,17 @@ class Rig:
                 yield process
             finally:
                 process.terminate()
+
+    def timed(self, *arguments: str, **env: str) -> tuple[float, float]:
+        """Runs a command to its end. Returns its seconds and its peak megabytes."""
+        started, peak = time.perf_counter(), 0.0
+        with self.python("manage.py", *arguments, **env) as command:
+            while command.poll() is None:
+                with suppress(ValueError):  # It has just ended.
+                    peak = peak_megabytes(command.pid)
+                time.sleep(0.02)
+        require(command.returncode == 0, f"{arguments[0]} failed")
+        return time.perf_counter() - started, peak
 
     @contextmanager
     def workers(self, processes: int, **env: str) -> Iterator[subprocess.Popen[bytes]]:

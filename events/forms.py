@@ -74,7 +74,7 @@ class RuleForm(StandingOrderForm):
         label=_("Called off by"), required=False, help_text=_("Types of event, separated by commas: order.collected")
     )
     look_ups = forms.Field(
-        label=_("Look up"),
+        label=_("Ask about"),
         required=False,
         widget=LookUpsWidget,
         help_text=_(
@@ -86,7 +86,9 @@ class RuleForm(StandingOrderForm):
 
 class ConditionForm(forms.ModelForm):
     operator = forms.ChoiceField(
-        label=_("Test"), choices=[*Operator.choices, (ABSENT, _("is absent"))], widget=widgets.UnfoldAdminSelectWidget
+        label=_("Comparison"),
+        choices=[*Operator.choices, (ABSENT, _("is absent"))],
+        widget=widgets.UnfoldAdminSelectWidget,
     )
     value = forms.CharField(
         label=_("Values"),
@@ -145,7 +147,7 @@ class ConditionFormSet(PaginationInlineFormSet):
                 continue
             test = (data["stage"], data["parameter"], data["operator"])
             if test in seen:
-                form.add_error("parameter", _("Another row has the same parameter and test."))
+                form.add_error("parameter", _("Another row has the same parameter and comparison."))
             elif data["stage"] == Condition.Stage.DUE and (problem := self.instance.due_problem(data["parameter"])):
                 form.add_error("parameter", problem)
             seen.add(test)

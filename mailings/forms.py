@@ -156,7 +156,7 @@ class MailingForm(AudienceForm, TimeForm, SendingOptionsForm):
                 self.instance.check_editable()
                 self.instance.check_change(self.instance.status, data.get("seen_run_id", ""))
             except MailingConflict as conflict:
-                self.add_error(None, f"{_('Nothing was saved.')} {conflict}")
+                self.add_error(None, _("Nothing was saved. %(why)s") % {"why": conflict})
         if isinstance(context := data.get("context") or {}, dict) and "context" in data:
             data["context"] = context | self.audience_keys()
         return data

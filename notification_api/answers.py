@@ -85,12 +85,10 @@ def _sent(delivery: Delivery) -> str:
     else:
         text = _("Sent by %(channel)s to %(address)s at %(time)s, through %(provider)s.") % facts
     if delivery.read_at:
-        return f"{text} {_('Read at %(time)s.') % {'time': _time(delivery.read_at)}}"
-    return (
-        f"{text} {_('Delivered at %(time)s.') % {'time': _time(delivery.delivered_at)}}"
-        if delivery.delivered_at
-        else text
-    )
+        return text + " " + _("Read at %(time)s.") % {"time": _time(delivery.read_at)}
+    if delivery.delivered_at:
+        return text + " " + _("Delivered at %(time)s.") % {"time": _time(delivery.delivered_at)}
+    return text
 
 
 def _time(moment: datetime | None) -> str:

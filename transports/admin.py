@@ -148,7 +148,9 @@ class ProviderAdmin(RecordAdmin):
         if form.is_valid():
             result = send_test(_configured()[row.name], form.cleaned_data["to"])
             self.log_change(request, row, _("Sent a test to %(address)s.") % {"address": form.cleaned_data["to"][:254]})
-        return admin_page(self, request, "provider_test", title=f"{_('Test')}: {row.name}", form=form, result=result)
+        return admin_page(
+            self, request, "provider_test", title=_("Test %(name)s") % {"name": row.name}, form=form, result=result
+        )
 
 
 def _configured() -> dict[str, Provider]:

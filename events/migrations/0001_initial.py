@@ -393,7 +393,7 @@ class Migration(migrations.Migration):
                             ("present", "is present"),
                         ],
                         max_length=10,
-                        verbose_name="test",
+                        verbose_name="comparison",
                     ),
                 ),
                 ("value", models.JSONField(verbose_name="value")),

@@ -131,7 +131,7 @@ class Condition(models.Model):
     rule = models.ForeignKey(EventRule, models.CASCADE, related_name="condition_rows", db_index=False)
     stage = models.CharField(_("checked on"), max_length=10, choices=Stage.choices, default=Stage.EVENT)
     parameter = _parameter(_("parameter"), blank=False)
-    operator = models.CharField(_("test"), max_length=10, choices=Operator.choices)
+    operator = models.CharField(_("comparison"), max_length=10, choices=Operator.choices)
     value = models.JSONField(_("value"))
 
     class Meta:

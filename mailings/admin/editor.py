@@ -167,7 +167,7 @@ def _typed_content(typed: QueryDict) -> dict[str, Any]:
 
 def _profile(term: str) -> Profile:
     """Raises LookupError. With no term it is the directory's first user, or a made-up one if there is none."""
-    ids = people.user_ids_for(term) if term else cache.get_or_set("any user", _any_user, REMEMBERED_SECONDS) or []
+    ids = people.user_ids_for(term) if term else cache.get_or_set("any-user", _any_user, REMEMBERED_SECONDS) or []
     for found in get_directory().profiles(ids).values():
         if isinstance(found, InvalidProfile):
             raise LookupError(found.problem)
@@ -203,7 +203,7 @@ def _send(request: HttpRequest, message: Preview) -> Any:
     to = suppression.clean_address(message.channel, request.POST.get("preview-to", ""))
     if suppression.suppressed(message.channel, [to]):
         return _("The address is suppressed")
-    subject = f"[{_('Test')}] {message.subject}" if message.subject else ""
+    subject = _("[Test] %(subject)s") % {"subject": message.subject} if message.subject else ""
     result = send_test(found[0], to, subject=subject, text=message.text, html=message.html)
     subject_of_note: Any = _named(Template.objects, request.POST.get("template")) or request.user
     history.note(request.user, subject_of_note, _("Sent a test to %(address)s.") % {"address": to[:254]})

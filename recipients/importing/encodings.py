@@ -1,7 +1,6 @@
 """Finds a text file's encoding."""
 
 import codecs
-import itertools
 import re
 import unicodedata
 from typing import IO
@@ -61,12 +60,10 @@ def _guess(sample: bytes) -> str:
 
 
 def _looks_right(word: str) -> bool:
-    if not word.isalpha() or any(
-        one.islower() and other.isupper() and not (one + other).isascii() for one, other in itertools.pairwise(word)
-    ):
+    if not word.isalpha() or (not word.isupper() and any(each.isupper() and not each.isascii() for each in word[1:])):
         return False
     scripts = {unicodedata.name(letter, "").partition(" ")[0] for letter in word}
     if "LATIN" not in scripts:
-        return len(word) < 3 or word[1:] == word[1:].lower() or word == word.upper()
+        return True
     foreign = sum(not letter.isascii() for letter in word)
     return scripts == {"LATIN"} and (foreign <= 2 or foreign <= 0.6 * len(word))

@@ -40,11 +40,8 @@ class Phones:
         foreign = _parse("+" + digits.removeprefix("00"), None)
         readings = [each for each in (local, foreign) if each]
         valid = [each for each in readings if phonenumbers.is_valid_number(each)]
-        spellings = {
-            phonenumbers.format_number(each, phonenumbers.PhoneNumberFormat.E164) for each in valid or readings
-        }
-        if local and local in valid and not _is_landline(local):
-            return phonenumbers.format_number(local, phonenumbers.PhoneNumberFormat.E164)
+        best = [each for each in valid if not _is_landline(each)][:1] or valid or readings
+        spellings = {phonenumbers.format_number(each, phonenumbers.PhoneNumberFormat.E164) for each in best}
         if len(spellings) == 1:
             return spellings.pop()
         if spellings:

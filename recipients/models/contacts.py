@@ -17,6 +17,7 @@ from django.db.models.signals import post_delete
 from django.dispatch import receiver
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from recipients import user_ids
 from recipients.addresses import MAX_EMAIL_LENGTH, clean_email, clean_phone
@@ -88,7 +89,7 @@ class Contact(models.Model):
         blank=True,
         help_text=_("The id that your other systems use for this user. Leave it blank to generate one."),
     )
-    name = models.CharField(_("name"), max_length=200, blank=True)
+    name = models.CharField(pgettext_lazy("person", "name"), max_length=200, blank=True)
     email = models.CharField(_("email"), max_length=MAX_EMAIL_LENGTH, blank=True)
     email_confirmed = models.BooleanField(_("email confirmed"), default=False)
     phone = models.CharField(

@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 
 import pytest
+from django.db import connection
 from playwright.sync_api import expect, sync_playwright
 
 from notification_api.models import Delivery
@@ -49,6 +50,7 @@ def page(fleet, admin_client, monkeypatch):
         opened.relay = relay
         expect.set_options(timeout=30_000)
         yield opened
+        connection.close()  # Under the event loop, Django opened another.
     assert errors == []
 
 
@@ -92,7 +94,7 @@ def test_the_way_of_a_mailing(page):
     press(page, "Send or schedule…")
     expect(page.locator(".notify-facts")).to_contain_text(re.compile(r"31 users.*At once.*0\.30", re.DOTALL))
     assert relay.messages == []
-    relay.on_data = lambda received: relay.hold() if len(relay.bodies) == 10 else None
+    relay.on_data = lambda received: relay.hold() if len(relay.bodies) == 9 else None
     page.get_by_role("button", name="Send now").dblclick()
     expect(page.locator("#run-panel")).to_contain_text("9 of 31 sent")
     press(page, "Pause")

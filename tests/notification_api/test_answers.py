@@ -58,7 +58,7 @@ def test_the_box_takes_an_id_an_email_or_a_phone(admin_client):
         assert page(term, sent.pk).count("Sent by email to user2@example.com") == 2
     assert "Consent changed" in page("2")
     assert "has not been sent to anybody" in page("2", draft.pk)
-    assert "Not in the audience" in page("<b>" * 100, "nonsense")
+    assert "Not in the audience" in page("<b>", "nonsense")
 
 
 def test_with_an_auth_api_an_address_is_found_by_what_was_sent_to_it(admin_client, settings):

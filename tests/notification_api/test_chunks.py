@@ -61,6 +61,7 @@ def test_nothing_is_sent_until_all_chunks_have_arrived_in_any_order(post, api, q
         "cost": "0.00",
         "cost_by_channel": {"email": "0.00"},
         "saved": "0.00",
+        "template_version": 1,
         "checks": {"bought": 0, "cost": "0.00"},
         "budget": None,
         "note": "",

@@ -56,6 +56,6 @@ def test_the_rate_is_measured_from_the_last_look(admin_client):
             f"/admin/notification_api/run/{runs.find(run.mailing_id).pk}/panel/?mark={mark}"
         ).context["pace"]
 
-    found = pace(f"{int(queue_clock.now().timestamp() - 3600) * 1000}_340")
-    assert (found.per_minute, round(found.left.total_seconds() / 3600)) == (1, 10)
+    found = pace(f"{int(queue_clock.now().timestamp() - 3600) * 1000}_280")
+    assert (found.per_minute, round(found.left.total_seconds() / 3600)) == (2, 5)
     assert pace("nonsense").per_minute > 0

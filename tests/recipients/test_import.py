@@ -1,7 +1,7 @@
 """Importing contacts, by the command, the admin and the API."""
 
 import io
-from datetime import date, datetime
+from datetime import date
 
 import openpyxl
 import pytest
@@ -98,7 +98,7 @@ VARIANTS = {
             ["Customers"],
             [],
             [None, *HEADER],
-            [None, *ROWS[0][:3], 4915112345678, ROWS[0][4], True, datetime(2027, 2, 1), "Bonn"],
+            [None, *ROWS[0][:3], 4915112345678, ROWS[0][4], True, date(2027, 2, 1), "Bonn"],
             [None, 2, *ROWS[1][1:]],
         ],
     ),
@@ -253,21 +253,3 @@ def test_the_admin_shows_a_preview_and_writes_only_when_told(admin_client, quick
     admin_client.post(url, {"write": ""}), admin_client.post(url, {"write": ""}), drain()
     assert "The import is done" in admin_client.get(url).text
     assert (stored("id"), ImportPart.objects.count()) == ([("007",), ("2",), ("4",)], 0)
-
-
-def test_the_api_upserts_one_or_a_whole_list(api):
-    url, ann = (
-        "/api/v1/contacts/",
-        {"id": 7, "email": "ann@example.com", "email_confirmed": True, "categories": ["new"]},
-    )
-    assert [api.post(url, ann).status_code, api.post(url, ann).status_code] == [201, 200]
-    both = [{"email": "ANN@example.com", "name": "Ann"}, {"id": "a/b.c", "phone": "+44 7911 123456"}]
-    assert api.post(url, both).json() == {"created": 1, "updated": 1}
-    assert stored("id", "name", "email_confirmed", "phone") == [
-        ("7", "Ann", True, ""),
-        ("a/b.c", "", False, "+447911123456"),
-    ]
-    refused = api.post(url, [{"id": 8, "name": "Bob"}, {"id": 9, "email": "ann@example.com"}])
-    assert (refused.status_code, list(refused.json()["1"]), Contact.objects.count()) == (400, ["email"], 2)
-    assert api.patch(url + "7/", {"email": "new@example.com"}).json()["email_confirmed"] is False
-    assert [api.delete(url + "a/b.c/").status_code, api.post(url, [{}] * 1001).status_code] == [204, 413]

@@ -178,6 +178,8 @@ class Relay:
         self._run(self._cut())
 
     def hold(self) -> None:
+        """From `on_data`, it withholds the reply to that very message."""
+        self._released.clear()
         self._loop.call_soon_threadsafe(self._released.clear)
 
     def release(self) -> None:

@@ -39,7 +39,7 @@ def varied_users():
     for user_id in make_contacts(80):
         flaws = {
             "name": "",
-            "email": chance.choice(["", "broken"]),
+            "email": chance.choice(["", f"broken {user_id}"]),
             "phone": "",
             "push_tokens": [],
             "time_zone": "Asia/Tokyo",

@@ -40,7 +40,7 @@ def act(api):
 
 
 def hold_at(relay, count):
-    relay.on_data = lambda received: relay.hold() if len(relay.bodies) == count else None
+    relay.on_data = lambda received: relay.hold() if len(relay.bodies) == count - 1 else None
 
 
 def is_at_rest():

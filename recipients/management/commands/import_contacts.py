@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import time
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,6 @@ from recipients.importing.options import DATE_ORDERS, BadFile, Options
 
 class Command(BaseCommand):
     help = "Loads the built-in contacts from a CSV or xlsx file. If any row is bad, nothing is changed."
-    _shown = 0
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path)
@@ -26,7 +26,9 @@ class Command(BaseCommand):
         parser.add_argument("--encoding", default="", help="Such as cp1251. Default: found from the file")
 
     def handle(self, *args: Any, file: Path, dry_run: bool, **given: Any) -> None:
+        self._is_quiet = not given["verbosity"]
         region = (given["region"] or settings.PHONE_REGION).upper()
+        self._shown_at = time.monotonic()
         options = Options(region, given["date_order"], given["encoding"], given["skip_bad"])
         try:
             with ExitStack() as stack:
@@ -44,8 +46,8 @@ class Command(BaseCommand):
             raise CommandError(f"Bad rows: {report.bad:,}. Nothing was changed. {advice}")
 
     def _show_progress(self, percent: int) -> None:
-        if percent >= self._shown + 10 and self._shown + (percent < 40):  # A small file is read in one step.
-            self._shown = percent
+        if time.monotonic() - self._shown_at >= 2 and not self._is_quiet:
+            self._shown_at = time.monotonic()
             self.stderr.write(f"{percent}%", style_func=str)
 
     def _describe(self, report: Report) -> None:

@@ -1,0 +1,122 @@
+"""The admin's pages with a million contacts and a million deliveries; then mail beside that million, paused."""
+
+import statistics
+import time
+import uuid
+from collections.abc import Iterator
+
+import requests
+from django.contrib import admin
+from django.contrib.auth.models import User
+from django.test import Client
+from django.urls import reverse
+
+from benchmarks import contacts, message
+from benchmarks.figures import Figure
+from benchmarks.instant_relay import CONNECTIONS
+from benchmarks.rig import Rig, require, sql, wait_for
+from benchmarks.sending import PROCESSES, make_mailing, make_template
+from benchmarks.sink import Sink
+from benchmarks.web import web_server
+from mailings.models import Mailing
+from notification_api import steering
+from notification_api.chunks import Terms, accept_chunks
+from notification_api.models import Run
+from scheduler.handover import start_if_due
+
+# Written directly, since sending them takes minutes. One in 100 is skipped, and five of the oldest have failed.
+DELIVERIES = """
+INSERT INTO notification_api_delivery
+    (run_id, template_version_id, user_id, channel, address, provider, state, reason, sent_at, finished_at)
+SELECT %s, %s, id, 'email', email, 'email:smtp://relay',
+    CASE WHEN place <= 5 THEN 'failed' WHEN mod(place, 100) = 0 THEN 'skipped' ELSE 'sent' END,
+    CASE WHEN place <= 5 THEN 'rejected' WHEN mod(place, 100) = 0 THEN 'unsubscribed' ELSE '' END, now(), now()
+FROM (SELECT id, email, row_number() OVER (ORDER BY id) AS place FROM recipients_contact) AS contact ORDER BY id;
+INSERT INTO notification_api_tally (run_id, outcome, reason, channel, recipients, deliveries)
+SELECT run_id, state, reason, channel, count(*), count(*) FROM notification_api_delivery GROUP BY 1, 2, 3, 4;
+UPDATE notification_api_run SET next_chunk = total_chunk + 1
+"""
+
+ALL_DUE = """
+UPDATE notification_api_delivery
+SET state = 'waiting', reason = 'send_window', sent_at = NULL, finished_at = NULL, due_at = now() - interval '1 minute';
+DELETE FROM notification_api_tally
+"""
+
+
+def fill(rig: Rig) -> tuple[Mailing, Run]:
+    contacts.load(rig, rig.size(1_000_000))
+    mailing = make_mailing(type_mailing=Mailing.Type.IMMEDIATE)
+    start_if_due(mailing.pk)
+    run = Run.objects.get()
+    sql(DELIVERIES, run.pk, run.template_version_id)
+    sql("VACUUM ANALYZE")
+    return mailing, run
+
+
+def addresses(mailing: Mailing, run: Run) -> list[str]:
+    options = [model._meta for model in admin.site._registry]
+    lists = [reverse(f"admin:{each.app_label}_{each.model_name}_changelist") for each in options]
+    of_run, deliveries = f"/admin/notification_api/run/{run.pk}", "/admin/notification_api/delivery/"
+    filters = ["outcome=sent", "outcome=failed", "outcome=waiting", "reason=rejected", "reason=expired", "channel=sms"]
+    person = ["user7@example.com", message.user_id(7), "nobody"]
+    return [
+        *("/admin/", "/admin/?days", *lists, "/admin/mailings/mailing/add/"),
+        *(f"/admin/mailings/mailing/{mailing.pk}/{page}/" for page in ("change", "history")),
+        f"/admin/mailings/mailing/{mailing.copy().pk}/launch/",
+        f"/admin/mailings/template/{mailing.template_id}/change/",
+        *(f"{of_run}/{page}/" for page in ("change", "follow-up")),
+        *(f"{deliveries}?{scope}{each}" for scope in ("", f"run={run.pk}&") for each in filters),
+        f"{deliveries}{run.deliveries.values_list('pk', flat=True)[0]}/change/",
+        *(f"{page}?q={term}" for page in ("/admin/look-up/", deliveries) for term in person),
+        *(f"/admin/recipients/contact/?{query}" for query in ("q=user7@example.com", "q=nobody", "category=premium")),
+    ]
+
+
+def time_pages(rig: Rig, pages: list[str]) -> list[dict[str, float]]:
+    client = Client()
+    client.force_login(User.objects.create_superuser("admin"))
+    with web_server(rig) as url:
+
+        def milliseconds(page: str) -> float:
+            started = time.perf_counter()
+            answer = requests.get(url + page, cookies={"sessionid": client.cookies["sessionid"].value}, timeout=60)
+            require(answer.ok and not answer.history, f"{page} did not open")
+            return 1000 * (time.perf_counter() - started)
+
+        return [{page: milliseconds(page) for page in pages} for _ in range(len(rig.rounds) + 1)][1:]
+
+
+def rate_beside(rig: Rig, users: int) -> float:
+    """Of a new run at the same priority."""
+    with Sink(users) as sink, rig.workers(PROCESSES, EMAIL_URL=sink.url(CONNECTIONS)):
+        started = time.perf_counter()
+        terms = Terms(uuid.uuid4(), 1, "Beside", True, "normal", make_template(), message.CONTEXT)
+        run = accept_chunks(terms, [(1, sorted(message.user_id(n) for n in range(1, users + 1)))]).run
+        wait_for(lambda: Run.objects.filter(pk=run.pk, status="done").exists(), every=0.05)
+        seconds = time.perf_counter() - started
+        sink.verify(users)
+    return users / seconds
+
+
+def measure(rig: Rig) -> Iterator[Figure]:
+    mailing, run = fill(rig)
+    rounds = time_pages(rig, addresses(mailing, run))
+    slowest = sorted(rounds[0], key=lambda page: -statistics.median(each[page] for each in rounds))
+    yield Figure(f"The median of {len(slowest)} pages", [statistics.median(each.values()) for each in rounds], "ms")
+    for page in slowest[:3]:
+        yield Figure(f"Slowest: …{page[-50:]}", [each[page] for each in rounds], "ms", at_most=300)
+
+    users = rig.size(20_000)
+    steering.pause(run)
+    before = statistics.median(rate_beside(rig, users) for _ in rig.rounds)
+    sql("DELETE FROM notification_api_delivery WHERE run_id <> %s", run.pk)
+    sql(ALL_DUE)
+    sql("VACUUM ANALYZE notification_api_delivery")
+    yield Figure("Rate while a paused million falls due at once (one round)", [rate_beside(rig, users) / before], "x")
+    with rig.workers(PROCESSES):
+        wait_for(lambda: not run.deliveries.filter(state="waiting", shelf="").exists(), every=2)
+    sql("VACUUM ANALYZE notification_api_delivery")
+    yield Figure(
+        "Rate once it has been shelved", [rate_beside(rig, users) / before for _ in rig.rounds], "x", at_least=0.8
+    )
