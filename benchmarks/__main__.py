@@ -20,6 +20,8 @@ NAMES = (
     "million",
     "events",
     "reminders",
+    "contacts",
+    "pages",
 )
 
 

@@ -104,7 +104,7 @@ def measure(rig: Rig) -> Iterator[Figure]:
     rounds = time_pages(rig, addresses(mailing, run))
     slowest = sorted(rounds[0], key=lambda page: -statistics.median(each[page] for each in rounds))
     yield Figure(f"The median of {len(slowest)} pages", [statistics.median(each.values()) for each in rounds], "ms")
-    for page in slowest[:3]:
+    for page in slowest[:9]:
         yield Figure(f"Slowest: …{page[-50:]}", [each[page] for each in rounds], "ms", at_most=300)
 
     users = rig.size(20_000)

@@ -7,6 +7,7 @@ import django.db.models.functions.text
 from django.db import migrations, models
 
 import notification_api.models.tokens
+import recipients.models.fields
 import task_queue.clock
 
 
@@ -61,7 +62,12 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="PromoDay",
             fields=[
-                ("user_id", models.CharField(db_collation="C", max_length=128, primary_key=True, serialize=False)),
+                (
+                    "user_id",
+                    recipients.models.fields.KeyField(
+                        db_collation="C", max_length=128, primary_key=True, serialize=False
+                    ),
+                ),
                 ("day", models.DateField()),
                 ("runs", django.contrib.postgres.fields.ArrayField(base_field=models.BigIntegerField(), size=None)),
             ],

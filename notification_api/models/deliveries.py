@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from mailings.models import TemplateVersion
 from notification_api.models.fields import loose_key, money_field, notification_key
 from notification_api.models.runs import Run
+from recipients.models.fields import KeyField
 from task_queue.clock import QueueNow
 from task_queue.models import QueueRow, Rank
 
@@ -154,7 +155,7 @@ class PromoDay(models.Model):
     as a run of its own, under its negated id.
     """
 
-    user_id = models.CharField(primary_key=True, max_length=128, db_collation="C")
+    user_id = KeyField(primary_key=True, max_length=128, db_collation="C")
     day = models.DateField()
     runs = ArrayField(models.BigIntegerField())
 

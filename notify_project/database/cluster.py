@@ -184,6 +184,8 @@ class Cluster:
             "port": PORT,
             "unix_socket_directories": self.socket_folder,
             "max_connections": 200,
+            "shared_buffers": "384MB",
+            "max_wal_size": "2GB",
             "fsync": "on" if self.fsync else "off",
             "timezone": "UTC",
         }

@@ -1,11 +1,13 @@
 """Reads a whole file, judges every row, and only then writes: all in one transaction, in flat memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import IO, Any
 
 import msgspec
 from django.db import transaction
+from django.utils import translation
 from django.utils.translation import gettext as _
 
 from recipients.importing import columns, sql
@@ -15,9 +17,9 @@ from recipients.importing.sheets import Sheet, open_sheet
 from recipients.models import Category
 from task_queue import db
 
-STAGED_AT_ONCE = 5000
-STAGED_BYTES = 4 * 2**20
-WRITTEN_AT_ONCE = 100_000
+STAGED_BYTES = 2**20
+WRITTEN_AT_ONCE = 250_000
+FIRST_LOAD = 100_000
 MAX_LISTED = 1000
 SAMPLE = 5
 
@@ -55,69 +57,85 @@ def load(file: IO[bytes], options: Options, *, write: bool, progress: Progress =
         transaction.set_rollback(True)
         return report
     Category.objects.bulk_create([Category(name=name) for name in report.new_categories], ignore_conflicts=True)
+    # Building an index is several times as fast as adding to it, but readers wait meanwhile: so only for a first load.
+    indexes = db.rows(sql.SPARE_INDEXES, rows=report.created // 100) if report.created >= FIRST_LOAD else []
+    for name, _definition in indexes:
+        db.execute(f"DROP INDEX {name}")
     for after in range(0, last_line, WRITTEN_AT_ONCE):
-        progress(55 + 45 * after // last_line)
+        progress(55 + 35 * after // last_line)
         for statement, count in ((sql.UPDATE, report.updated), (sql.CREATE, report.created)):
             if count:
                 db.execute(statement, after=after, to=after + WRITTEN_AT_ONCE)
+    for _name, definition in indexes:
+        db.execute(definition.replace("%", "%%"))
     db.execute(sql.END)
     report.is_written = True
     return report
 
 
 def _stage(sheet: Sheet, options: Options, tick: Callable[[], None]) -> tuple[Report, int]:
-    found = columns.read(sheet.header)
-    reader = RowReader(found, len(sheet.header), options, list(Category.objects.values_list("name", flat=True)))
-    report = Report(
-        list(found.fields), list(found.attributes), reader.new_categories, [sheet.note] if sheet.note else []
-    )
-    batch, line, has_unnamed = _Batch(tick), 0, False
-    for line, cells in sheet.rows():
-        try:
-            fields = reader.read(cells) if cells != sheet.header else None
-        except BadRow as error:
-            report.bad += 1
-            if report.bad <= MAX_LISTED:
-                report.bad_rows.append((line, str(error)))
-            continue
-        if fields:
-            fields["line"] = line
-            batch.add(fields)
-            has_unnamed = has_unnamed or any(cells[place].strip() for place in found.unnamed if place < len(cells))
-            if len(report.sample) < SAMPLE:
-                report.sample.append(fields)
-    batch.flush()
-    if reader.met_ambiguous_date and len(reader.date_orders) == 1:  # Other dates in the file settle it.
+    reading = _Reading(sheet, options)
+    batches, language = reading.batches(), translation.get_language()
+    # The next batch is read while PostgreSQL takes in the last.
+    with ThreadPoolExecutor(1, initializer=translation.activate, initargs=(language or "en",)) as ahead:
+        coming = ahead.submit(next, batches, None)
+        while batch := coming.result():
+            tick()
+            coming = ahead.submit(next, batches, None)
+            db.execute(sql.STAGE, rows=batch)
+    if reading.reader.met_ambiguous_date and len(reading.reader.date_orders) == 1:  # The file's other dates settle it.
         db.execute("TRUNCATE staged")
-        return _stage(sheet, replace(options, date_order=reader.date_orders.pop()), tick)
-    if has_unnamed:
-        report.notes.append(_("A column with no name in the header was left out."))
-    return report, line
+        return _stage(sheet, replace(options, date_order=reading.reader.date_orders.pop()), tick)
+    return reading.report, reading.last_line
 
 
-class _Batch:
-    def __init__(self, tick: Callable[[], None]) -> None:
-        self._tick = tick
-        self._json, self._count = bytearray(), 0
-        self._encoder = msgspec.json.Encoder()
+class _Reading:
+    def __init__(self, sheet: Sheet, options: Options) -> None:
+        self._sheet, self._columns = sheet, columns.read(sheet.header)
+        categories = list(Category.objects.values_list("name", flat=True))
+        self.reader = RowReader(self._columns, len(sheet.header), options, categories)
+        self.report = Report(list(self._columns.fields), list(self._columns.attributes), self.reader.new_categories)
+        self.report.notes += [sheet.note] if sheet.note else []
+        self.last_line = 0
 
-    def add(self, fields: dict[str, Any]) -> None:
-        self._json += b","
-        self._encoder.encode_into(fields, self._json, -1)
-        self._count += 1
-        if self._count >= STAGED_AT_ONCE or len(self._json) > STAGED_BYTES:
-            self.flush()
+    def batches(self) -> Iterator[str]:
+        """The good rows, as JSON."""
+        encoder, batch = msgspec.json.Encoder(), bytearray()
+        for fields in self._good_rows():
+            batch += b","
+            encoder.encode_into(fields, batch, -1)
+            if len(batch) > STAGED_BYTES:
+                yield f"[{batch[1:].decode()}]"
+                batch.clear()
+        yield f"[{batch[1:].decode()}]"
 
-    def flush(self) -> None:
-        db.execute(sql.STAGE, rows=f"[{self._json[1:].decode()}]")
-        self._json, self._count = bytearray(), 0
-        self._tick()
+    def _good_rows(self) -> Iterator[dict[str, Any]]:
+        report, header, unnamed = self.report, self._sheet.header, self._columns.unnamed
+        for line, cells in self._sheet.rows():
+            try:
+                fields = self.reader.read(cells) if cells != header else None
+            except BadRow as error:
+                report.bad += 1
+                if report.bad <= MAX_LISTED:
+                    report.bad_rows.append((line, str(error)))
+                continue
+            if not fields:
+                continue
+            self.last_line = fields["line"] = line
+            report.created += 1  # Until it is judged to be something else.
+            if report.created <= SAMPLE:
+                report.sample.append(fields)
+            if unnamed and any(cells[place].strip() for place in unnamed if place < len(cells)):
+                unnamed = []
+                report.notes.append(_("A column with no name in the header was left out."))
+            yield fields
 
 
 def _judge(report: Report) -> None:
     db.execute(sql.RESOLVE)
     for verdict, count in db.rows(sql.COUNT):
         setattr(report, verdict, getattr(report, verdict) + count)
+        report.created -= count
     report.repeated_rows = [row[:2] for row in db.rows(sql.EXAMPLES, verdict="repeated", limit=MAX_LISTED)]
     for line, _repeats, owner in db.rows(sql.EXAMPLES, verdict="bad", limit=MAX_LISTED):
         taken = _("The contact with the id %(id)s already has this email address.") % {"id": owner}

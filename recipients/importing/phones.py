@@ -18,7 +18,9 @@ class Phones:
         self._known: dict[tuple[int, str], tuple[str, int]] = {}
 
     def read(self, text: str) -> str:
-        digits = _PUNCTUATION.sub("", text).removesuffix(",0") if not text.endswith(".0") else text[:-2]
+        digits = text.replace(" ", "")
+        if not digits.isdigit():  # A spreadsheet may have made a decimal number of it.
+            digits = text[:-2] if text.endswith((".0", ",0")) and text[:-2].isdigit() else _PUNCTUATION.sub("", text)
         if not (digits.isascii() and digits.isdigit()) or len(digits) > 20:
             return clean_phone(text)
         shape = len(digits), digits[:5]

@@ -17,6 +17,7 @@ from recipients.importing.columns import KEYS, Columns
 from recipients.importing.options import BadFile, Options
 from recipients.importing.phones import Phones
 from recipients.text import excerpt, json_problem, text_problem
+from recipients.user_ids import MAX_LENGTH as MAX_ID_LENGTH
 from recipients.user_ids import normalize_user_id
 
 MAX_NEW_CATEGORIES = 1000
@@ -44,10 +45,10 @@ class RowReader:
         self._phones = Phones(options.region)
         cached = functools.lru_cache(maxsize=10_000)
         readers: dict[str, Callable[[str], Any]] = {
-            "id": lambda text: normalize_user_id(_unrounded(text)),
+            "id": _id,
             "email": _email,
-            "name": lambda text: _at_most(200, " ".join(text.split())),
-            "phone": lambda text: self._phones.read(_unrounded(text)),
+            "name": _name,
+            "phone": self._read_phone,
             "categories": cached(self._read_categories),
             "email_confirmed": _truth,
             "push_tokens": _listed,
@@ -63,14 +64,17 @@ class RowReader:
         whole = "".join(raw)
         if not whole.strip(_SPACES):
             return None
-        if text_problem(whole):
-            raise BadRow(_("It holds a character that does not fit the file's encoding."))
-        if not whole.isascii():
+        if not unicodedata.is_normalized("NFC", whole):
             raw = [unicodedata.normalize("NFC", cell) for cell in raw]
-        cells = [cell.strip(_SPACES) for cell in raw]
+        if whole.isprintable():  # Nearly all are, and have no space but the plain one.
+            cells = list(map(str.strip, raw))
+        elif text_problem(whole):
+            raise BadRow(_("It holds a character that does not fit the file's encoding."))
+        else:
+            cells = [cell.strip(_SPACES) for cell in raw]
         if "'" in whole or "=" in whole:
             cells = [_unguarded(cell) for cell in cells]
-        if any(cells[self._width :]):
+        if len(cells) > self._width and any(cells[self._width :]):
             raise BadRow(
                 _("It has more cells than the header. Put quotation marks around a cell that holds the separator.")
             )
@@ -87,14 +91,21 @@ class RowReader:
                 except ValueError as error:
                     raise BadRow(f'{field} "{excerpt(text, 60)}": {error}') from None
         if attributes := {name: cells[place] for name, place in self._columns.attributes.items() if cells[place]}:
-            fields["attributes"] = fields.get("attributes", {}) | attributes
+            fields["attributes"] = fields["attributes"] | attributes if "attributes" in fields else attributes
             if "name" not in self._columns.fields and (
                 parts := [attributes.get("first_name"), attributes.get("last_name")]
             ) != [None, None]:
                 fields["name"] = " ".join(filter(None, parts))[:200]
-        if KEYS.isdisjoint(fields) or list(fields) == ["id"]:
+        if KEYS.isdisjoint(fields) or (len(fields) == 1 and "id" in fields):
             raise BadRow(_("A row needs an email address, a phone number, or an id and something to set."))
         return fields
+
+    def _read_phone(self, text: str) -> str:
+        try:
+            return self._phones.read(text)
+        except ValueError:
+            _refuse_rounded(text)
+            raise
 
     def _read_date(self, text: str) -> str:
         if shown := dates.order_shown_by(text):
@@ -128,10 +139,21 @@ def _unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and cell[1:2] in "+=-@0123456789" else cell
 
 
-def _unrounded(text: str) -> str:
-    if "+" in text[1:] and _ROUNDED.fullmatch(text):
-        raise ValueError(_("A spreadsheet has rounded this. Format the column as text, and enter it again."))
-    return text
+def _id(text: str) -> str:
+    if "+" in text:
+        _refuse_rounded(text)
+    return text if len(text) <= MAX_ID_LENGTH and (text.islower() or text.isdigit()) else normalize_user_id(text)
+
+
+def _name(text: str) -> str:
+    return (
+        text if len(text) <= 200 and text.isprintable() and "  " not in text else _at_most(200, " ".join(text.split()))
+    )
+
+
+def _refuse_rounded(text: str) -> None:
+    if _ROUNDED.fullmatch(text):
+        raise ValueError(_("A spreadsheet has rounded this. Format the column as text, and enter it again.")) from None
 
 
 def _at_most(length: int, text: str) -> str:

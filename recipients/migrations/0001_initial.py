@@ -6,6 +6,7 @@ import django.db.models.lookups
 from django.db import migrations, models
 
 import recipients.models.contacts
+import recipients.models.fields
 import task_queue.clock
 
 
@@ -120,7 +121,7 @@ class Migration(migrations.Migration):
             fields=[
                 (
                     "user_id",
-                    models.CharField(
+                    recipients.models.fields.KeyField(
                         db_collation="C", max_length=128, primary_key=True, serialize=False, verbose_name="user id"
                     ),
                 ),
@@ -162,7 +163,7 @@ class Migration(migrations.Migration):
             fields=[
                 (
                     "id",
-                    models.CharField(
+                    recipients.models.fields.KeyField(
                         blank=True,
                         db_collation="C",
                         default=recipients.models.contacts.new_contact_id,
@@ -234,12 +235,12 @@ class Migration(migrations.Migration):
                 "verbose_name_plural": "contacts",
                 "indexes": [
                     django.contrib.postgres.indexes.GinIndex(fields=["categories"], name="contact_categories"),
-                    models.Index(
+                    django.contrib.postgres.indexes.HashIndex(
                         condition=models.Q(("phone", ""), _negated=True), fields=["phone"], name="contact_phone"
                     ),
                     models.Index(
                         condition=models.Q(("subscription_expires_at__isnull", False)),
-                        fields=["subscription_expires_at", "id"],
+                        fields=["subscription_expires_at"],
                         name="contact_expiry",
                     ),
                 ],

@@ -5,6 +5,7 @@ from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
 from recipients import user_ids
+from recipients.models.fields import KeyField
 from recipients.text import excerpt
 from task_queue.clock import QueueNow
 
@@ -25,7 +26,7 @@ class Consent(models.Model):
         STAFF = "staff", _("Staff")
 
     # Not a foreign key: the user may live in the Auth API, and a refusal must outlive a contact.
-    user_id = models.CharField(_("user id"), primary_key=True, max_length=user_ids.MAX_LENGTH, db_collation="C")
+    user_id = KeyField(_("user id"), primary_key=True, max_length=user_ids.MAX_LENGTH, db_collation="C")
     email = models.BooleanField(_("email"), default=True)
     sms = models.BooleanField(_("SMS"), default=True)
     push = models.BooleanField(_("push"), default=True)

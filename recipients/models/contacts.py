@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from django.contrib.postgres.fields import ArrayField
-from django.contrib.postgres.indexes import GinIndex
+from django.contrib.postgres.indexes import GinIndex, HashIndex
 from django.core.exceptions import ValidationError
 from django.db import models, transaction
 from django.db.models import F, Func, Q, Value
@@ -22,6 +22,7 @@ from django.utils.translation import pgettext_lazy
 from recipients import user_ids
 from recipients.addresses import MAX_EMAIL_LENGTH, clean_email, clean_phone
 from recipients.directory import EVERYONE
+from recipients.models.fields import KeyField
 from recipients.text import json_problem, type_name
 
 
@@ -80,7 +81,7 @@ class ContactQuerySet(models.QuerySet["Contact"]):
 
 
 class Contact(models.Model):
-    id = models.CharField(
+    id = KeyField(
         _("user id"),
         primary_key=True,
         max_length=user_ids.MAX_LENGTH,
@@ -119,9 +120,9 @@ class Contact(models.Model):
         verbose_name_plural = _("contacts")
         indexes = [
             GinIndex(fields=["categories"], name="contact_categories"),
-            models.Index(fields=["phone"], condition=~Q(phone=""), name="contact_phone"),
+            HashIndex(fields=["phone"], condition=~Q(phone=""), name="contact_phone"),
             models.Index(
-                fields=["subscription_expires_at", "id"],
+                fields=["subscription_expires_at"],
                 condition=Q(subscription_expires_at__isnull=False),
                 name="contact_expiry",
             ),

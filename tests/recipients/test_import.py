@@ -13,6 +13,7 @@ from recipients.importing import dates, loading
 from recipients.importing.options import BadFile, Options
 from recipients.importing.phones import Phones
 from recipients.models import Category, Contact, ImportPart
+from task_queue import db
 from tests.support.factories import make_contacts, make_mailing, reasons_of
 from tests.support.working import drain
 
@@ -183,6 +184,20 @@ def test_bad_rows_are_listed_by_line_and_stop_the_whole_import(tmp_path, capsys)
     assert (Contact.objects.count(), Category.objects.count()) == (1, 0)
     call_command("import_contacts", file, "--skip-bad", "--region", "de", "--date-order", "mdy")
     assert stored("id", "subscription_expires_at") == [("1", None), ("10", date(2027, 1, 2)), ("5", None), ("8", None)]
+
+
+def test_a_first_load_builds_every_index_again(monkeypatch):
+    def indexes():
+        return dict(
+            db.rows("SELECT indexdef, indexname::regclass::oid FROM pg_indexes WHERE tablename = 'recipients_contact'")
+        )
+
+    monkeypatch.setattr(loading, "FIRST_LOAD", 1)
+    before = indexes()
+    load(CLEAN)
+    rebuilt = indexes()
+    load("email\nnew@example.com\n")
+    assert (rebuilt.keys(), rebuilt != before, indexes()) == (before.keys(), True, rebuilt)
 
 
 def test_an_import_that_breaks_off_while_writing_changes_nothing(monkeypatch):
