@@ -22,6 +22,8 @@ NAMES = (
     "reminders",
     "contacts",
     "pages",
+    "database_cost",
+    "soak",
 )
 
 

@@ -28,7 +28,7 @@ OTHERS = {
 
 def claim(limit: int) -> int:
     """The dispatcher's own two statements."""
-    db.rows(statements.FIND_WORK, channels=["email", "sms", "push"], up=[True] * 3)
+    db.rows(statements.FIND_WORK, channels=["email", "sms", "push"], up=[True] * 3, ranks=[0, 1, 2])
     params = {"channel": "email", "rank": Rank.LOW.value, "is_up": True, "lease_seconds": 3600}
     return len(db.rows(statements.CLAIM, limit=limit, **params))
 

@@ -19,9 +19,9 @@ from benchmarks.sending import PROCESSES, make_mailing, make_template
 from benchmarks.sink import Sink
 from benchmarks.web import web_server
 from mailings.models import Mailing
-from notification_api import steering
+from notification_api import steering, tokens
 from notification_api.chunks import Terms, accept_chunks
-from notification_api.models import Run
+from notification_api.models import ApiToken, Run
 from scheduler.handover import start_if_due
 
 # Written directly, since sending them takes minutes. One in 100 is skipped, and five of the oldest have failed.
@@ -61,7 +61,7 @@ def addresses(mailing: Mailing, run: Run) -> list[str]:
     filters = ["outcome=sent", "outcome=failed", "outcome=waiting", "reason=rejected", "reason=expired", "channel=sms"]
     person = ["user7@example.com", message.user_id(7), "nobody"]
     return [
-        *("/admin/", "/admin/?days", *lists, "/admin/mailings/mailing/add/"),
+        *("/metrics", "/admin/", "/admin/?days", *lists, "/admin/mailings/mailing/add/"),
         *(f"/admin/mailings/mailing/{mailing.pk}/{page}/" for page in ("change", "history")),
         f"/admin/mailings/mailing/{mailing.copy().pk}/launch/",
         f"/admin/mailings/template/{mailing.template_id}/change/",
@@ -69,18 +69,23 @@ def addresses(mailing: Mailing, run: Run) -> list[str]:
         *(f"{deliveries}?{scope}{each}" for scope in ("", f"run={run.pk}&") for each in filters),
         f"{deliveries}{run.deliveries.values_list('pk', flat=True)[0]}/change/",
         *(f"{page}?q={term}" for page in ("/admin/look-up/", deliveries) for term in person),
-        *(f"/admin/recipients/contact/?{query}" for query in ("q=user7@example.com", "q=nobody", "category=premium")),
+        *(
+            f"/admin/recipients/contact/?{query}"
+            for query in ("q=user7@example.com", "q=nobody", "q=user7", "q=анна", "category=premium")
+        ),
     ]
 
 
 def time_pages(rig: Rig, pages: list[str]) -> list[dict[str, float]]:
     client = Client()
-    client.force_login(User.objects.create_superuser("admin"))
+    client.force_login(User.objects.filter(username="admin").first() or User.objects.create_superuser("admin"))
+    cookies = {"sessionid": client.cookies["sessionid"].value}
+    headers = {"Authorization": f"Bearer {tokens.issue(ApiToken(name='Benchmark'))}"}
     with web_server(rig) as url:
 
         def milliseconds(page: str) -> float:
             started = time.perf_counter()
-            answer = requests.get(url + page, cookies={"sessionid": client.cookies["sessionid"].value}, timeout=60)
+            answer = requests.get(url + page, cookies=cookies, headers=headers, timeout=60)
             require(answer.ok and not answer.history, f"{page} did not open")
             return 1000 * (time.perf_counter() - started)
 
@@ -104,8 +109,9 @@ def measure(rig: Rig) -> Iterator[Figure]:
     rounds = time_pages(rig, addresses(mailing, run))
     slowest = sorted(rounds[0], key=lambda page: -statistics.median(each[page] for each in rounds))
     yield Figure(f"The median of {len(slowest)} pages", [statistics.median(each.values()) for each in rounds], "ms")
-    for page in slowest[:9]:
+    for page in slowest[:3]:
         yield Figure(f"Slowest: …{page[-50:]}", [each[page] for each in rounds], "ms", at_most=300)
+    yield Figure("/metrics", [each["/metrics"] for each in rounds], "ms", at_most=300)
 
     users = rig.size(20_000)
     steering.pause(run)
@@ -113,6 +119,8 @@ def measure(rig: Rig) -> Iterator[Figure]:
     sql("DELETE FROM notification_api_delivery WHERE run_id <> %s", run.pk)
     sql(ALL_DUE)
     sql("VACUUM ANALYZE notification_api_delivery")
+    scrapes = [each["/metrics"] for each in time_pages(rig, ["/metrics"])]
+    yield Figure("/metrics while that million is due", scrapes, "ms", at_most=300)
     yield Figure("Rate while a paused million falls due at once (one round)", [rate_beside(rig, users) / before], "x")
     with rig.workers(PROCESSES):
         wait_for(lambda: not run.deliveries.filter(state="waiting", shelf="").exists(), every=2)

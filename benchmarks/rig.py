@@ -82,6 +82,14 @@ class Rig:
         [(version, fsync)] = sql("SELECT current_setting('server_version'), current_setting('fsync')")
         return f"PostgreSQL {version.split()[0]} with fsync {fsync}"
 
+    def database_cpu_seconds(self) -> float:
+        """Of the server, its living processes and those that have ended."""
+        server, ticks = self._cluster.pid() or 0, 0
+        for pid in [server, *children_of(server)]:
+            with suppress(FileNotFoundError, ProcessLookupError):
+                ticks += sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]))
+        return ticks / os.sysconf("SC_CLK_TCK")
+
     def size(self, full: int) -> int:
         return max(int(full * self._scale), 1)
 

@@ -9,12 +9,13 @@ from django.utils.translation import gettext as _
 from mailings.models import Mailing
 from mailings.plans import CHANNEL_NAMES
 from mailings.wording import time_text
-from notification_api import sql
+from notification_api import runs, sql
 from notification_api.cascade_rules import PRECEDENCE
 from notification_api.models import Delivery, Run
 from notification_api.reasons import explain
 from notification_api.tally import outcome_of
 from task_queue import db
+from transports import hold
 
 _DUE_IS_NO_PROMISE = ("address_check", "check_budget")
 
@@ -42,12 +43,16 @@ def for_run(run: Run, user_id: str) -> Answer:
     ids = [pk for (pk,) in db.rows(sql.DELIVERY_IDS_OF_USER, run=run.pk, user_id=user_id)]
     if deliveries := list(Delivery.objects.filter(pk__in=ids).order_by("-pk")):
         return for_delivery(min(deliveries, key=_importance), run)
+    if run.cleaned_at:
+        return Answer("", runs.cleaned_text())
     if not db.value(sql.IS_IN_CHUNKS, run=run.pk, user_id=user_id):
         return Answer("", _("Not in the audience."))
     if run.status in (Run.Status.CANCELLED, Run.Status.ABANDONED):
         return Answer("cancelled", f"{_('Not sent.')} {explain(run.status)}.")
     if run.is_paused:
         return Answer("waiting", _("Waiting until the mailing is resumed."))
+    if hold.current():
+        return Answer("waiting", _("Waiting until the hold on all sending ends."))
     return Answer("waiting", _("Waiting for their turn: the workers have not reached them yet."))
 
 
@@ -64,6 +69,8 @@ def for_delivery(delivery: Delivery, run: Run) -> Answer:
         return Answer(delivery.state, f"{lead} {why}", delivery)
     if run.is_paused:
         lead, why = _("Waiting until the mailing is resumed."), ""
+    elif hold.current():
+        lead = _("Waiting until the hold on all sending ends.")
     elif delivery.parked:
         lead = _("Waiting until a provider works.")
     elif delivery.reason and delivery.state == Delivery.State.WAITING and delivery.reason not in _DUE_IS_NO_PROMISE:

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import logging
 import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ from notification_api.models import Budget, Run
 from task_queue import db, wakeup
 from task_queue.clock import QueueNow
 from task_queue.models import Priority
+
+logger = logging.getLogger(__name__)
 
 MAX_USER_IDS = 100_000
 
@@ -100,11 +103,15 @@ def _store(run: Run, chunk_id: int, user_ids: Sequence[str]) -> bool:
     """False if the same chunk is already there."""
     digest = _digest("\0".join(user_ids))
     chunk = {"run": run.pk, "number": chunk_id, "size": len(user_ids), "digest": digest}
-    if db.execute(
+    if run.cleaned_at:
+        is_same = run.chunk_digests[16 * (chunk_id - 1) : 16 * chunk_id] == digest[:16]
+    elif db.execute(
         sql.INSERT_CHUNK, user_ids=_array_literal(user_ids), lowest=min(user_ids), highest=max(user_ids), **chunk
     ):
         return True
-    if not run.chunks.filter(number=chunk_id, digest=digest).exists():
+    else:
+        is_same = run.chunks.filter(number=chunk_id, digest=digest).exists()
+    if not is_same:
         raise ChunkConflict(f"Chunk {chunk_id} of this run has already arrived, with other user_ids.")
     return False
 
@@ -168,6 +175,7 @@ def _start(run: Run, recipients: int | None) -> None:
     run.status = Run.Status.IN_PROGRESS
     Run.objects.filter(pk=run.pk).update(status=run.status, recipients=run.recipients, started_at=QueueNow())
     wakeup.wake(sql.DELIVERIES)
+    transaction.on_commit(lambda: logger.info("The run has started: %d recipients", run.recipients, extra=run.log_ids))
 
 
 def _digest(text: str) -> str:

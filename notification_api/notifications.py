@@ -68,7 +68,7 @@ def add(new: Sequence[New]) -> list[int]:
             {
                 "place": place,
                 "run_id": runs[each.origin],
-                "user_id": each.user_id or _stand_in(each.to),
+                "user_id": each.user_id or stand_in(each.to.get("email") or each.to.get("phone", "")),
                 "has_user": bool(each.user_id),
                 "values": each.values,
                 "to": each.to,
@@ -94,9 +94,9 @@ def deliveries_of(ids: Collection[int]) -> list[Delivery]:
     return list(Delivery.objects.filter(pk__in=found).order_by("pk"))
 
 
-def _stand_in(to: dict[str, str]) -> str:
+def stand_in(address: str) -> str:
     """The same for the same address, so that an opt-out and the daily cap hold for someone who is not a user."""
-    address = (to.get("email") or to.get("phone", "")).strip().lower()
+    address = address.strip().lower()
     return "to:" + (address if len(address) <= 125 else hashlib.sha256(address.encode()).hexdigest())
 
 

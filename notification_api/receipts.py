@@ -15,7 +15,7 @@ def apply(delivery_id: int, status: str, detail: str = "") -> None:
         deliveries = Delivery.objects.filter(pk=delivery_id)
         cascade = cascades.lock(deliveries.filter(in_cascade=True).values_list("run", "user_id", "notification_id"))
         delivery = deliveries.select_for_update().first()
-        if delivery is None:
+        if delivery is None or (delivery.in_cascade and not cascade):  # Retention deletes cascades first.
             return
         if delivery.state in Delivery.UNFINISHED:
             moved = _keep_for_the_worker(delivery, status, db.storable(detail))
@@ -64,6 +64,8 @@ def _move_forward(delivery: Delivery, status: str, detail: str) -> bool:
 
 
 def _count(changes: Changes, delivery: Delivery, change: int) -> None:
-    changes.count_delivery(delivery.run_id, delivery.state, delivery.reason, delivery.channel, change)
+    changes.count_delivery(
+        delivery.run_id, delivery.state, delivery.reason, delivery.channel, change, delivery.provider
+    )
     if not delivery.in_cascade:
         changes.count_recipient(delivery.run_id, outcome_of(delivery.state), change)

@@ -7,6 +7,7 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils.translation import gettext as _
 
+from mailings.models import MailingConflict
 from notification_api import history, signals, sql, steering
 from notification_api.models import Run, Tally
 from task_queue import clock, db, wakeup
@@ -23,6 +24,10 @@ def find(mailing_id: uuid.UUID, run_id: str | None = None) -> Run | None:
     if run and is_overdue(run):
         abandon(run)
     return run
+
+
+def cleaned_text() -> str:
+    return _("This run is old, so its deliveries have been deleted. Only its totals are kept.")
 
 
 def count_recipients(run: Run) -> int:
@@ -62,15 +67,15 @@ def finish_complete() -> int:
         if not is_complete and steering.is_failing(threshold, sent, failed):
             steering.pause_failing(run_pk, sent, failed)
         if is_complete or is_scattered:
-            db.execute(sql.FOLD_TALLY, run=run_pk)
+            db.execute(sql.FOLD_TALLIES, runs=[run_pk])
         if is_complete:
             finished += _finish_if_still_complete(run_pk)
     return finished
 
 
-def fold_open_tallies() -> None:
-    """Apart from `finish_complete`, which runs too often to look at every rule's run."""
-    db.execute(sql.FOLD_OPEN_TALLIES)
+def fold_other_tallies() -> None:
+    """Those of rules' runs and of finished ones, which `finish_complete` runs too often to look at."""
+    db.execute(sql.FOLD_OTHER_TALLIES)
 
 
 def _finish_if_still_complete(run_pk: int) -> bool:
@@ -89,13 +94,15 @@ def finish(run: Run) -> None:
     run.status, run.finished_at = run.status if run.status == Run.Status.CANCELLED else Run.Status.DONE, clock.now()
     run.save(update_fields=["status", "finished_at"])
     signals.run_finished.send(Run, run=run)
-    logger.info("Run %s of mailing %s is %s", run.pk, run.mailing_id, run.status)
+    logger.info("The run is %s", run.status, extra=run.log_ids)
 
 
 @transaction.atomic
 def retry_failed(run: Run, actor: history.Actor = None) -> int:
     """Queue the run's failed recipients again, with the template's latest text. Returns how many."""
     run = Run.objects.select_for_update(no_key=True).get(pk=run.pk)
+    if run.cleaned_at:
+        raise MailingConflict(cleaned_text())
     if run.status not in (Run.Status.IN_PROGRESS, Run.Status.PAUSED, Run.Status.DONE):
         return 0
     version = run.template_version.template.current_version()

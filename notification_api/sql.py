@@ -27,15 +27,33 @@ WHERE run_id = %(run)s
 """
 
 
+_RISES = "channel, provider, outcome, greatest(deliveries, 0) AS deliveries, greatest(cost, 0) AS cost"
+
+METERS = f"""{BY_INDEX}
+SELECT channel, provider, outcome, sum(deliveries), sum(cost) FROM (
+    SELECT channel, provider, outcome, deliveries, cost FROM notification_api_meter
+    UNION ALL SELECT {_RISES} FROM notification_api_tally WHERE is_new AND channel <> '') AS rises
+GROUP BY 1, 2, 3 ORDER BY 1, 2, 3
+"""
+
+
 def _fold(runs: str) -> str:
+    """Meters are locked in one order. Hours that the chart no longer shows become one."""
     return f"""{BY_INDEX}
     WITH folded AS (
         DELETE FROM notification_api_tally WHERE id = ANY(ARRAY(
             SELECT id FROM notification_api_tally WHERE run_id = ANY({runs}) FOR UPDATE SKIP LOCKED))
-        RETURNING *)
-    INSERT INTO notification_api_tally (run_id, hour, outcome, reason, channel, recipients, deliveries, cost)
-    SELECT run_id, hour, outcome, reason, channel, sum(recipients), sum(deliveries), sum(cost) FROM folded
-    GROUP BY run_id, hour, outcome, reason, channel HAVING (sum(recipients), sum(deliveries), sum(cost)) <> (0, 0, 0)
+        RETURNING *),
+    metered AS (
+        INSERT INTO notification_api_meter AS meter (channel, provider, outcome, deliveries, cost)
+        SELECT channel, provider, outcome, sum(deliveries), sum(cost)
+        FROM (SELECT {_RISES} FROM folded WHERE is_new AND channel <> '') AS rises GROUP BY 1, 2, 3 ORDER BY 1, 2, 3
+        ON CONFLICT (channel, provider, outcome)
+        DO UPDATE SET deliveries = meter.deliveries + excluded.deliveries, cost = meter.cost + excluded.cost)
+    INSERT INTO notification_api_tally (run_id, hour, outcome, reason, channel, recipients, deliveries, cost, is_new)
+    SELECT run_id, CASE WHEN hour < queue_now() - interval '15 days' THEN 'epoch' ELSE hour END, outcome, reason,
+        channel, sum(recipients), sum(deliveries), sum(cost), false
+    FROM folded GROUP BY 1, 2, 3, 4, 5 HAVING (sum(recipients), sum(deliveries), sum(cost)) <> (0, 0, 0)
     """
 
 
@@ -48,11 +66,12 @@ _IS_SCATTERED = """
     WHERE run_id = run.id)
 """
 
-FOLD_TALLY = _fold("ARRAY[%(run)s]")
+FOLD_TALLIES = _fold("%(runs)s::bigint[]")
 
-FOLD_OPEN_TALLIES = _fold(
-    f"ARRAY(SELECT id FROM notification_api_run run WHERE {_IN_PROGRESS} AND {_IS_OPEN} AND {_IS_SCATTERED})"
-)
+FOLD_OTHER_TALLIES = _fold(f"""ARRAY(
+    SELECT id FROM notification_api_run run
+    WHERE id = ANY(ARRAY(SELECT DISTINCT run_id FROM notification_api_tally WHERE is_new))
+        AND (finished_at IS NOT NULL OR {_IS_OPEN} AND {_IS_SCATTERED}))""")
 
 _COMPLETE = """
 run.recipients <= (SELECT coalesce(sum(recipients), 0) FROM notification_api_tally WHERE run_id = run.id)

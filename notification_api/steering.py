@@ -48,7 +48,7 @@ def _steer(run: Run, status: str, note: str = "") -> bool:
     run.save(update_fields=["status", "revision", "note", "template_version"])
     signals.run_steered.send(Run, run=run)
     wakeup.wake(sql.DELIVERIES)
-    logger.info("Run %s of mailing %s is now %s", run.pk, run.mailing_id, status)
+    logger.info("The run is now %s", status, extra=run.log_ids)
     return True
 
 

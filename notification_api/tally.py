@@ -33,19 +33,21 @@ def totals_of(run_pks: list[int]) -> dict[int, list[Total]]:
 
 class Changes:
     def __init__(self) -> None:
-        self._recipients: Counter[tuple[int, str, str, str]] = Counter()
-        self._deliveries: Counter[tuple[int, str, str, str]] = Counter()
+        self._recipients: Counter[tuple[int, str, str, str, str]] = Counter()
+        self._deliveries: Counter[tuple[int, str, str, str, str]] = Counter()
 
-    def count_delivery(self, run_pk: int, state: str, reason: str, channel: str, change: int) -> None:
-        self._deliveries[run_pk, outcome_of(state), reason, channel] += change
+    def count_delivery(
+        self, run_pk: int, state: str, reason: str, channel: str, change: int, provider: str = ""
+    ) -> None:
+        self._deliveries[run_pk, outcome_of(state), reason, channel, provider] += change
 
     def count_recipient(self, run_pk: int, outcome: str, change: int) -> None:
-        self._recipients[run_pk, outcome, "", ""] += change
+        self._recipients[run_pk, outcome, "", "", ""] += change
 
     def save(self) -> None:
         Tally.objects.bulk_create(
-            Tally(run_id=run_pk, outcome=outcome, reason=reason, channel=channel, **{column: change})
+            Tally(run_id=run_pk, outcome=outcome, reason=reason, channel=channel, provider=provider, **{column: change})
             for column, changes in (("recipients", self._recipients), ("deliveries", self._deliveries))
-            for (run_pk, outcome, reason, channel), change in changes.items()
+            for (run_pk, outcome, reason, channel, provider), change in changes.items()
             if change
         )

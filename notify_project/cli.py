@@ -29,9 +29,9 @@ def main() -> None:
 
 def _pass_options_to_settings(arguments: list[str]) -> None:
     """Settings load before a command sees its options, and `up`'s children must load the same ones."""
-    if arguments[:1] not in (["up"], ["migrate"]):
+    if arguments[:1] not in (["up"], ["migrate"], ["restore"]):
         return
-    # These two create a database, so they must not drift into a demo that happens to be in NOTIFY_HOME.
+    # These create a database, so they must not drift into a demo that happens to be in NOTIFY_HOME.
     os.environ["NOTIFY_DEMO_FALLBACK"] = "0"
     if arguments[0] == "up":
         parser = argparse.ArgumentParser(prog="up", add_help=False)

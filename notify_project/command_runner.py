@@ -15,7 +15,7 @@ from notify_project.database.programs import ClusterError
 from notify_project.environment import SettingError
 
 # Our other commands look at the database before they start, as their loops would retry a wrong one for ever.
-WITHOUT_TABLES = ("check_auth_api", "crontab", "migrate", "stop_database", "up")
+WITHOUT_TABLES = ("backup", "check_auth_api", "crontab", "migrate", "restore", "stop_database", "up")
 DJANGO_COMMANDS_WITH_TABLES = ("changepassword", "createsuperuser")
 NOT_MIGRATED = "The database is not migrated to this version. Run `migrate`, or check DATABASE_URL."
 
@@ -40,9 +40,13 @@ def _needs_tables(name: str, command: BaseCommand) -> bool:
     return name in DJANGO_COMMANDS_WITH_TABLES or (ours and name not in WITHOUT_TABLES)
 
 
-def require_migrated_database() -> None:
+def unapplied_migrations() -> list[str]:
     executor = MigrationExecutor(connection)
-    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+    return [str(migration) for migration, _ in executor.migration_plan(executor.loader.graph.leaf_nodes())]
+
+
+def require_migrated_database() -> None:
+    if unapplied_migrations():
         raise CommandError(NOT_MIGRATED)
     # A command that forks must not share this connection with its children.
     connection.close()

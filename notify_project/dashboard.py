@@ -15,11 +15,18 @@ from notify_project import health
 from notify_project.run_panel import may_watch
 from scheduler.models import Reminder
 from task_queue.heartbeats import life_of
+from transports import health as provider_health
+from transports import hold
+from workers import backlogs
 
 SHOWN = 6
 
 
 def environment_badge(request: HttpRequest) -> list[str] | None:
+    if request.user.is_staff and hold.current():
+        return [_("All sending is on hold"), "danger"]
+    if settings.SEND_ONLY_TO:
+        return [_("Staging: sends only to an allow-list"), "warning"]
     if settings.DEMO:
         return [_("Demo: nothing is sent"), "info"]
     return [_("Capturing, not sending"), "warning"] if health.is_capturing() else None
@@ -31,10 +38,10 @@ def add_dashboard(request: HttpRequest, context: dict[str, Any]) -> dict[str, An
         runs = Run.objects.exclude(kind=Run.Kind.RULE)
         coming = Q(status=Mailing.Status.PENDING) | Q(status=Mailing.Status.PAUSED, paused_from=Mailing.Status.PENDING)
         context.update(
+            health.stoppages(),
             shows_mailings=True,
-            providers=health.provider_states(),
-            stopped_providers=health.stopped_providers(),
-            queue_age=max(backlog.age for backlog in health.backlogs()),
+            providers=provider_health.states(),
+            queue_age=max(each.age for each in backlogs.ages()),
             chart=chart(by_day="days" in request.GET),
             open_runs=reports.latest(runs.filter(finished_at=None, recipients__isnull=False), 4 * SHOWN),
             recent_runs=reports.latest(runs.exclude(finished_at=None), SHOWN),

@@ -4,6 +4,7 @@ import email.utils
 import re
 import zoneinfo
 from collections.abc import Iterable, Mapping
+from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -11,6 +12,7 @@ from urllib.parse import urlsplit
 from django.core.exceptions import ImproperlyConfigured
 
 from mailings.windows import SendWindow
+from recipients.user_ids import normalize_user_id
 
 LINE = re.compile(r"(?:export\s+)?([A-Za-z_]\w*)\s*=\s*(.*)")
 SINGLE_QUOTED = re.compile(r"'([^']*)'(?:\s+#.*)?")
@@ -88,6 +90,22 @@ class Environment:
         if not 0 <= value <= YEAR_SECONDS or (value == 0 and not allow_zero):
             raise error
         return value
+
+    def days(self, name: str, default: int) -> timedelta | None:
+        """None for "forever"."""
+        value = self.text(name, str(default))
+        if value.lower() == "forever":
+            return None
+        if not re.fullmatch(r"[0-9]{1,5}", value):
+            raise SettingError(f"{name} must be a whole number of days, or the word forever.")
+        return timedelta(days=int(value))
+
+    def recipients(self, name: str) -> frozenset[str]:
+        """Addresses, @domains, phone numbers and user ids. A value that names nobody must not allow everybody."""
+        entries = self.text(name).replace(",", " ").split()
+        if self.text(name) and (not entries or any("*" in entry or entry.endswith("@") for entry in entries)):
+            raise SettingError(f"{name} must list addresses, domains such as @example.com, phone numbers or user ids.")
+        return frozenset(entry.lower() if "@" in entry else normalize_user_id(entry[:128]) for entry in entries)
 
     def send_window(self, name: str) -> SendWindow | None:
         try:

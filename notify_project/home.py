@@ -24,8 +24,8 @@ NEVER_IN_DEMO = (
     "EMAIL_CHECK_URL",
     "EMAIL_CHECK_TOKEN",
     "DATA_SOURCE_HOSTS",
-    "EMAIL_CHECK_URL",
-    "EVENTS_URL",
+    "CELERY_BROKER_URL",
+    "SEND_ONLY_TO",
 )
 # In a file, these describe the real installation. The demo takes them from its own environment only.
 NOT_FROM_FILES_IN_DEMO = ("PUBLIC_URL", "ALLOWED_HOSTS", "SECRET_KEY")

@@ -8,7 +8,21 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest, HttpR
 from django.middleware import common, locale
 from django.utils import translation
 
+from notify_project.environment import origin_of
+
 View = Callable[[HttpRequest], HttpResponse]
+PROBED = ("/healthz", "/healthz/workers", "/metrics")
+
+
+def redirect_to_https(next_view: View) -> View:
+    """Only what the proxy says came over plain HTTP."""
+
+    def view(request: HttpRequest) -> HttpResponse:
+        if settings.SECURE_PROXY_SSL_HEADER and request.headers.get("X-Forwarded-Proto") == "http":
+            return _RedirectKeepingMethod(origin_of(settings.PUBLIC_URL) + request.get_full_path())
+        return next_view(request)
+
+    return view
 
 
 def refuse_nul(next_view: View) -> View:
@@ -45,6 +59,10 @@ class CommonMiddleware(common.CommonMiddleware):
     """After a 301, clients repeat a POST that lacked its trailing slash as a GET, and see success."""
 
     response_redirect_class = _RedirectKeepingMethod
+
+    def process_request(self, request: HttpRequest) -> HttpResponsePermanentRedirect | None:
+        """Load balancers and Prometheus call by IP address. Their routes make no link, so any Host will do."""
+        return None if request.path in PROBED else super().process_request(request)
 
 
 class LocaleMiddleware(locale.LocaleMiddleware):

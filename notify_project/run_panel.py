@@ -36,8 +36,8 @@ def run_panel(request: HttpRequest, run: Run) -> dict[str, Any]:
     return {
         "report": report,
         "pace": _pace(report, request.GET.get("mark", "")) if run.status == Run.Status.IN_PROGRESS else None,
-        "stopped_providers": [] if run.finished_at else health.stopped_providers(),
         "no_worker": not run.finished_at and not health.is_any_worker_alive(),
+        **({} if run.finished_at else health.stoppages()),
     }
 
 

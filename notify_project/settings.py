@@ -8,7 +8,7 @@ from pathlib import Path
 from notify_project.database.url import database_settings
 from notify_project.environment import host_of, origin_of
 from notify_project.home import find_home
-from notify_project.logs import LEVELS, logging_settings
+from notify_project.logs import FORMATS, LEVELS, logging_settings
 from notify_project.web_settings import *  # noqa: F403
 
 BASE_DIR = Path(__file__).resolve().parent.parent
@@ -53,7 +53,15 @@ AUTO_PAUSE_PERCENT = env.integer("AUTO_PAUSE_PERCENT", 25, highest=100)
 AUTO_PAUSE_AFTER = env.integer("AUTO_PAUSE_AFTER", 300, highest=10**9)
 PHONE_REGION = env.text("PHONE_REGION").upper()
 LOG_LEVEL = env.choice("LOG_LEVEL", "INFO", LEVELS)
-LOGGING = logging_settings(LOG_LEVEL)
+LOG_FORMAT = env.choice("LOG_FORMAT", "TEXT", FORMATS)
+SEND_ONLY_TO = env.recipients("SEND_ONLY_TO")
+CELERY_BROKER_URL = env.text("CELERY_BROKER_URL")
+KEEP_DELIVERIES = env.days("KEEP_DELIVERIES_DAYS", 90)
+KEEP_EVENTS = env.days("KEEP_EVENTS_DAYS", 90)
+KEEP_INBOX = env.days("KEEP_INBOX_DAYS", 180)
+KEEP_CAPTURED = env.days("KEEP_CAPTURED_DAYS", 14)
+KEEP_TASKS = env.days("KEEP_TASKS_DAYS", 7)
+KEEP_FAILED_TASKS = env.days("KEEP_FAILED_TASKS_DAYS", 90)
 
 EMBEDDED_DATABASE = None if env.text("DATABASE_URL") else home.cluster.folder
 DATABASES = {"default": database_settings(env.text("DATABASE_URL", home.cluster.url))}
@@ -61,8 +69,22 @@ if EMBEDDED_DATABASE:
     DATABASES["default"] |= {"ENGINE": "notify_project.database", "CLUSTER": EMBEDDED_DATABASE}
 
 SECRET_KEY = env.text("SECRET_KEY") or home.secret_key()
+LOGGING = logging_settings(
+    LOG_LEVEL,
+    LOG_FORMAT,
+    secrets=[SECRET_KEY, AUTH_API_TOKEN, EMAIL_CHECK_TOKEN, EMAIL_CHECK_URL, *DATA_SOURCE_SECRETS.values()],
+    urls=[env.text("DATABASE_URL"), EVENTS_URL, CELERY_BROKER_URL, *" ".join(PROVIDER_URLS.values()).split()],
+)
+
 CSRF_TRUSTED_ORIGINS = [origin_of(PUBLIC_URL)]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = origin_of(PUBLIC_URL).startswith("https:")
+SILENCED_SYSTEM_CHECKS = ["axes.W006"]  # It asks for logins to be locked by address.
+if origin_of(PUBLIC_URL).startswith("https:"):
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_HSTS_SECONDS = 180 * 86400
+    # HSTS for subdomains, and its preload list, are for the domain's owner to decide. The third asks for
+    # SECURE_SSL_REDIRECT, which would also turn away services that call past the proxy: see `redirect_to_https`.
+    SILENCED_SYSTEM_CHECKS += ["security.W005", "security.W021", "security.W008"]
 DATA_UPLOAD_MAX_MEMORY_SIZE = 20 * 1024 * 1024
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
@@ -76,7 +98,6 @@ AXES_LOCKOUT_PARAMETERS = ["username"]
 AXES_LOCKOUT_CALLABLE = "notify_project.logins.locked_out"
 AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
 AXES_ENABLE_ADMIN = AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
-SILENCED_SYSTEM_CHECKS = ["axes.W006"]  # It asks for the address.
 
 INSTALLED_APPS = [
     "unfold",
@@ -105,6 +126,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "notify_project.middleware.redirect_to_https",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "notify_project.middleware.refuse_nul",
     "notify_project.middleware.measure_streamed_body",

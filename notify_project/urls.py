@@ -11,7 +11,7 @@ from notification_api import callbacks
 from notification_api.admin.look_up import look_up_view
 from notification_api.inbox_api import InboxViewSet
 from notification_api.views import DeliveryViewSet, NotificationViewSet
-from notify_project.views import healthz
+from notify_project.views import MetricsView, WorkersHealthView, healthz
 
 api = SimpleRouter()
 api.register("notifications", NotificationViewSet, basename="notification")
@@ -30,4 +30,6 @@ urlpatterns = [
     path("callbacks/<channel>/<scheme>/", callbacks.receive),
     path("", include("recipients.urls")),
     path("healthz", healthz),
+    path("healthz/workers", WorkersHealthView.as_view()),
+    path("metrics", MetricsView.as_view()),
 ]

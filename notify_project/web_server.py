@@ -32,10 +32,9 @@ def gunicorn_command(listener: socket.socket) -> list[str]:
 
 def health_status(port: int) -> int | None:
     """The status of /healthz, or None if nothing answers yet."""
-    allowed_host = settings.ALLOWED_HOSTS[0].removeprefix(".").replace("*", HOST)
     connection = http.client.HTTPConnection(HOST, port, timeout=2)
     try:
-        connection.request("GET", "/healthz", headers={"Host": allowed_host})
+        connection.request("GET", "/healthz")
         return connection.getresponse().status
     except (OSError, http.client.HTTPException):
         return None

@@ -19,9 +19,12 @@ MAX_KEY_LENGTH = 254
 def address_key(channel: str, address: str) -> str:
     """Takes any string, however odd."""
     key = _SPELLINGS[channel](address)
-    if len(key) > MAX_KEY_LENGTH or text_problem(key):
-        return "sha256:" + hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()
-    return key
+    return hashed(key) if len(key) > MAX_KEY_LENGTH or text_problem(key) else key
+
+
+def hashed(key: str) -> str:
+    """Also the key of an erased user's address. SUPPRESSED spells the same in SQL."""
+    return "sha256:" + hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()
 
 
 def _email(address: str) -> str:

@@ -104,6 +104,6 @@ class SuppressionForm(forms.ModelForm):
             address = suppression.clean_address(channel, address)
         except ValueError as error:
             raise forms.ValidationError(capfirst(str(error))) from None
-        if suppression.suppressed(channel, [address]):
+        if suppression.suppressed(channel, [address]).get(address, suppression.ERASED) != suppression.ERASED:
             raise forms.ValidationError(_("This address is suppressed already."))
         return address

@@ -2,11 +2,15 @@
 
 from contextlib import suppress
 
+from django.db.models import Value
+from django.db.models.functions import Collate, Lower
+
 from recipients.address_keys import address_key
 from recipients.models import Contact
 from recipients.user_ids import normalize_user_id
 
 MAX_FOUND = 20
+MAX_BY_START = 500
 
 
 def as_user_id(term: str) -> list[str]:
@@ -29,3 +33,16 @@ def contact_ids(term: str) -> list[str]:
         contacts.exclude(phone="").filter(phone__in=as_phone(term)),
     ]
     return [pk for each in found for pk in each.values_list("pk", flat=True)[:MAX_FOUND]]
+
+
+def contact_ids_by_start(term: str) -> list[str]:
+    """Those whose name or email begins so, in any case. As ranges, which the indexes serve in any collation."""
+    first = Lower(Value(term.strip()))
+    by_name = Contact.objects.alias(key=Collate(Lower("name"), "C"))
+    by_email = Contact.objects.exclude(email="").alias(key=Lower("email"))
+    ranges = [(by_name, "\U0010ffff"), (by_email, "zzzz")]
+    found = [
+        contacts.filter(key__gte=first, key__lt=Lower(Value(term.strip() + end)), key__startswith=first).order_by("key")
+        for contacts, end in ranges
+    ]
+    return [pk for each in found for pk in each.values_list("pk", flat=True)[:MAX_BY_START]]

@@ -2,9 +2,18 @@
 
 OPTED_OUT = "SELECT user_id FROM recipients_consent WHERE user_id = ANY(%(user_ids)s) AND NOT {channel}"
 
+# An erased user's address is listed under its hash. Those rows come first, so that any other cause overrides theirs.
 SUPPRESSED = """
-SELECT key, cause FROM recipients_suppression
-WHERE key = ANY(%(keys)s) AND channel = %(channel)s AND lifted_at IS NULL
+SELECT * FROM (
+    SELECT key, cause FROM recipients_suppression
+    WHERE key = ANY(%(keys)s) AND channel = %(channel)s AND lifted_at IS NULL
+    UNION ALL
+    SELECT given, cause FROM unnest(%(keys)s::text[]) AS given, LATERAL (
+        SELECT cause FROM recipients_suppression
+        WHERE key = 'sha256:' || encode(sha256(convert_to(given, 'UTF8')), 'hex')
+            AND channel = %(channel)s AND lifted_at IS NULL OFFSET 0) AS erased
+    WHERE EXISTS (SELECT FROM recipients_suppression WHERE key > 'sha256:' AND key < 'sha256;' AND lifted_at IS NULL)
+) AS found ORDER BY cause <> 'erased'
 """
 
 # The update changes nothing. It makes RETURNING give the earlier row, even one that was committed a moment ago.

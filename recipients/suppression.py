@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from django.db.models import Q, QuerySet
 
 from recipients import sql
-from recipients.address_keys import address_key
+from recipients.address_keys import address_key, hashed
 from recipients.addresses import clean_email, clean_phone
 from recipients.models import Channel, Suppression
 from recipients.user_ids import normalize_user_id
@@ -13,6 +13,7 @@ from task_queue import db
 from task_queue.clock import QueueNow
 
 MAX_ADDRESS_LENGTH = 8192
+ERASED = Suppression.Cause.ERASED.value
 
 
 def suppressed(channel: str, addresses: Sequence[str]) -> dict[str, str]:
@@ -51,7 +52,18 @@ def lift(suppressions: QuerySet[Suppression], by: str) -> int:
 
 def of_address(address: str) -> Q:
     """Matches the address's suppressions on any channel, by index."""
-    return Q(*(Q(channel=channel, key=address_key(channel, address)) for channel in Channel.values), _connector=Q.OR)
+    keys = {channel: address_key(channel, address) for channel in Channel.values}
+    return Q(*(Q(channel=channel, key__in=[key, hashed(key)]) for channel, key in keys.items()), _connector=Q.OR)
+
+
+def erase(channel: str, address: str) -> None:
+    """Keeps only a hash of the address. It stays suppressed if it was, and is otherwise closed to promos."""
+    key = address_key(channel, address)
+    rows = Suppression.objects.filter(channel=channel, key__in=[key, hashed(key)])
+    in_force = rows.filter(lifted_at=None).exclude(cause=ERASED).first()
+    rows.delete()
+    cause = in_force.cause if in_force else ERASED
+    Suppression.objects.create(channel=channel, address="(erased)", key=hashed(key), cause=cause, source="erase_user")
 
 
 def clean_address(channel: str, address: str) -> str:

@@ -8,10 +8,12 @@ from django.utils.translation import gettext as _
 
 from mailings.context import audience_of, template_values
 from mailings.follow_ups import FollowUp
-from mailings.models import Mailing
+from mailings.models import Mailing, MailingConflict
 from notification_api.models import Cascade, Delivery, Run
+from notification_api.runs import cleaned_text
 from recipients.directory import Size, size_of
 from recipients.selection import get_directory
+from recipients.user_ids import ERASED_PREFIX
 
 PAGE_SIZE = 10_000
 
@@ -35,11 +37,15 @@ def followed_run(follow_up: FollowUp) -> Run:
     run = Run.objects.defer("context").filter(mailing_id=follow_up.mailing_id, name=follow_up.run_id).first()
     if run is None:
         raise ValidationError({"follow_up": _("The run that this follows up does not exist.")})
+    if run.cleaned_at:
+        raise ValidationError({"follow_up": cleaned_text()})
     return run
 
 
 def draft_follow_up(run: Run, follow_up: FollowUp) -> Mailing:
     """A Draft with the run's template and values, and its mailing's options if it has one."""
+    if run.cleaned_at:
+        raise MailingConflict(cleaned_text())
     fields = {
         "title": (_("Follow-up: %(title)s") % {"title": run.title})[:255],
         "type_mailing": Mailing.Type.IMMEDIATE,
@@ -56,7 +62,7 @@ def draft_follow_up(run: Run, follow_up: FollowUp) -> Mailing:
 
 def _deliveries(follow_up: FollowUp) -> QuerySet[Delivery]:
     run = followed_run(follow_up)
-    deliveries = Delivery.objects.filter(run=run)
+    deliveries = Delivery.objects.filter(run=run).exclude(user_id__startswith=ERASED_PREFIX)
     if follow_up.template_version:
         versions = run.template_version.template.versions.filter(number=follow_up.template_version)
         deliveries = deliveries.filter(template_version__in=list(versions), state__in=Delivery.REACHED)

@@ -174,6 +174,6 @@ def _record_failure(mailing: Mailing, error: Exception) -> Attempt:
         next_attempt_at=retry_at,
         looking_up_since=None,
     )
-    logger.warning("Mailing %s could not be handed over, attempt %d: %s", mailing.pk, failures, cause)
+    logger.warning("The hand-over failed, attempt %d: %s", failures, cause, extra={"mailing_id": mailing.pk})
     then = f"Next attempt at {retry_at:%Y-%m-%d %H:%M:%S %Z}." if retry_at else f"Gave up after {failures} attempts."
     return Attempt(mailing, f"{cause.rstrip('.')}. {then}", failed=True, retry_at=retry_at)

@@ -1,4 +1,4 @@
-"""Subscription reminders, and the ledger of who has had which."""
+"""Subscription reminders, the ledger of who has had which, and the day of the last clean-up."""
 
 from typing import Any
 
@@ -58,3 +58,19 @@ class Reminded(models.Model):
 
     def __str__(self) -> str:
         return f"User {self.user_id}, {self.threshold} days before {self.expires_on}"
+
+
+class CleanUpDay(models.Model):
+    """One row, by which all schedulers together ask for one clean-up a day."""
+
+    ONLY = 1
+
+    id = models.SmallIntegerField(primary_key=True)
+    asked_on = models.DateField(null=True)
+    done_at = models.DateTimeField(null=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return str(self.asked_on)

@@ -1,11 +1,25 @@
 """One pass of the scheduler over all that is due."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
+from django.utils import timezone
+
+from scheduler import sql
 from scheduler.attempts import Attempt
 from scheduler.handover import due_mailings, start_if_due
 from scheduler.reminding import due_reminders, remind_if_due
-from task_queue.models import Priority
+from task_queue import clock, db
+from task_queue.api import Priority, enqueue, task
+
+
+@task("scheduler.clean_up")
+@dataclass(frozen=True)
+class CleanUp:
+    """The workers' app has its handler. A long clean-up goes on in a new task, which names its place."""
+
+    step: str = ""
+    after: str = ""
 
 
 def start_due_mailings() -> Iterator[Attempt]:
@@ -21,3 +35,10 @@ def start_due_reminders() -> Iterator[Attempt]:
     for reminder_id in list(due_reminders().values_list("pk", flat=True)):
         if attempt := remind_if_due(reminder_id):
             yield attempt
+
+
+def ask_for_daily_clean_up() -> None:
+    today = timezone.localdate(clock.now(), timezone.get_default_timezone())
+    with db.watched_transaction():
+        if db.rows(sql.TAKE_CLEAN_UP_DAY, today=today):
+            enqueue(CleanUp(), priority=Priority.LOW)

@@ -16,7 +16,7 @@ from notification_api.models import Run
 from recipients.selection import get_directory
 from scheduler import sql
 from scheduler.attempts import Attempt, describe_failure
-from scheduler.models import NO_FAILURES, Reminded, Reminder
+from scheduler.models import NO_FAILURES, Reminder
 from scheduler.spool import SpooledAudience, spool
 from task_queue import clock, db
 from task_queue.retry import RetryPolicy
@@ -62,8 +62,7 @@ def remind_if_due(reminder_id: uuid.UUID) -> Attempt | None:
             reminder.full_clean()
             today = _today()
             counts = [_remind(reminder, today, expiry) for expiry in expiries(reminder.days_before, today)]
-            if _unchanged(reminder).update(last_pass_on=today, **NO_FAILURES):
-                Reminded.objects.filter(expires_on__lt=today - timedelta(days=2)).delete()
+            _unchanged(reminder).update(last_pass_on=today, **NO_FAILURES)
             return Attempt(reminder, f"Handed over {sum(counts):,} recipients.")
         except Overtaken:
             continue
@@ -128,6 +127,6 @@ def _record_failure(reminder: Reminder, error: Exception) -> Attempt:
     cause, failures = describe_failure(error), reminder.failed_attempts + 1
     retry_at = clock.now() + timedelta(seconds=RETRY.pause(failures))
     _unchanged(reminder).update(last_error=cause, failed_attempts=failures, next_attempt_at=retry_at)
-    logger.warning("Reminder %s could not be handed over, attempt %d: %s", reminder.pk, failures, cause)
+    logger.warning("A reminder's pass failed, attempt %d: %s", failures, cause, extra={"mailing_id": reminder.pk})
     summary = f"{cause.rstrip('.')}. Next attempt at {retry_at:%Y-%m-%d %H:%M:%S %Z}."
     return Attempt(reminder, summary, failed=True, retry_at=retry_at)

@@ -15,13 +15,15 @@ CRON_SILENCE = timedelta(minutes=3)  # Cron starts it each minute, so it counts 
 
 
 class Pulse:
-    def __init__(self, role: str, from_cron: bool) -> None:
+    """One that is `from_cron` stands for a host's short-lived processes, and outlives each of them."""
+
+    def __init__(self, role: str, from_cron: bool, silence: timedelta | None = None) -> None:
         self._role, self._from_cron = role, from_cron
+        self._silence = silence or (CRON_SILENCE if from_cron else SILENCE)
         self._name = f"{role} on {socket.gethostname()}, {'from cron' if from_cron else os.getpid()}"
 
     def beat(self) -> None:
-        silence = CRON_SILENCE if self._from_cron else SILENCE
-        times = {"at": QueueNow(), "alive_until": QueueNow() + silence}
+        times = {"at": QueueNow(), "alive_until": QueueNow() + self._silence}
         if not Heartbeat.objects.filter(name=self._name).update(**times):
             Heartbeat.objects.bulk_create([Heartbeat(name=self._name, role=self._role, **times)], ignore_conflicts=True)
             Heartbeat.objects.filter(role=self._role, alive_until__lt=QueueNow()).delete()

@@ -1,4 +1,4 @@
-"""The columns that every queue table has, the table of tasks, and that of heartbeats."""
+"""The columns that every queue table has, the table of tasks, their timings, and heartbeats."""
 
 from django.db import models
 from django.db.models import Q
@@ -78,11 +78,28 @@ class Task(QueueRow):
         return f"{self.name} #{self.pk}"
 
 
+class Timing(models.Model):
+    """How often a type of task has ended one way, in no more than `bucket` seconds and more than the bucket below."""
+
+    name = models.TextField()
+    result = models.CharField(max_length=10)
+    bucket = models.FloatField()
+    runs = models.BigIntegerField()
+    seconds = models.FloatField()
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["name", "result", "bucket"], name="one_timing")]
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.result}"
+
+
 class Heartbeat(models.Model):
     """A process's last sign of life."""
 
     name = models.TextField(primary_key=True)
-    role = models.CharField(max_length=20)
+    role = models.TextField()
     at = models.DateTimeField()
     alive_until = models.DateTimeField()
 

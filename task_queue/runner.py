@@ -17,6 +17,7 @@ from task_queue.leases import CRASHED, MAX_CRASHES, SUSPECT_AFTER, Lease, LeaseK
 from task_queue.models import Rank, Task
 from task_queue.registry import Handler, Mode
 from task_queue.retry import RetryPolicy
+from task_queue.timings import DONE, FAILED, RETRIED, Timings
 
 logger = logging.getLogger(__name__)
 
@@ -52,6 +53,7 @@ class Claim:
     attempts: int
     rescues: int
     crashes: int
+    seconds: float = 0.0
 
 
 class TaskRunner:
@@ -59,14 +61,15 @@ class TaskRunner:
 
     def __init__(self, stop: threading.Event | None = None) -> None:
         self.leases = LeaseKeeper(Task._meta.db_table, Task.State.RUNNING, wakeup.TASKS)
+        self.timings = Timings()
         self._stop = stop or threading.Event()
         self._sleepers: list[threading.Event] = []
         self._one_suspect = threading.Lock()
 
-    def start(self, threads: int) -> list[threading.Thread]:
-        """Start `threads` threads, and one more that is kept for high priority."""
-        lanes = [Rank.values] * threads + [[Rank.HIGH.value]]
-        return [self._start_thread(f"tasks-{number}", ranks) for number, ranks in enumerate(lanes)]
+    def start(self, threads: int, ranks: Sequence[int] = tuple(Rank.values)) -> list[threading.Thread]:
+        """Start `threads` threads, and one more that is kept for the most urgent of `ranks`."""
+        lanes = [ranks] * threads + [ranks[:1]]
+        return [self._start_thread(f"tasks-{number}", lane) for number, lane in enumerate(lanes)]
 
     def wake(self) -> None:
         for sleeper in self._sleepers:
@@ -92,9 +95,10 @@ class TaskRunner:
         handler = registry.handlers.get(first.name)
         if handler is None:
             # Retried, since during an upgrade another worker may know it.
-            _record_failure(first, RetryPolicy(), f"No handler is registered for the task {first.name!r}.")
+            self._record_failure(first, RetryPolicy(), f"No handler is registered for the task {first.name!r}.")
         elif first.crashes >= MAX_CRASHES:
             db.execute(sql.GIVE_UP, id=first.lease.id, lease=first.lease.number, error=CRASHED, spent=first.crashes)
+            self.timings.note(first.name, FAILED, 0)
         elif first.rescues >= SUSPECT_AFTER:
             self._run_suspect(handler, first)
         else:
@@ -137,10 +141,14 @@ class TaskRunner:
                 db.execute(sql.FINISH, **leases)
         except (Exception, SystemExit):
             if len(claims) == 1:
-                _record_failure(claims[0], handler.retry, _describe_error())
+                self._record_failure(claims[0], handler.retry, _describe_error())
             else:  # All of it was rolled back: find the culprit by running them one by one.
                 for claim in claims:
                     self._run_transactional(handler, [claim])
+        else:
+            for claim in claims:
+                if claim.lease.id in locked:
+                    self.timings.note(claim.name, DONE, claim.seconds)
 
     def _run_leased(self, handler: Handler, claims: list[Claim]) -> None:
         done, unstarted = [], []
@@ -151,12 +159,23 @@ class TaskRunner:
             try:
                 _call(handler, claim)
             except (Exception, SystemExit):
-                _record_failure(claim, handler.retry, _describe_error())
+                self._record_failure(claim, handler.retry, _describe_error())
             else:
                 done.append(claim.lease)
+                self.timings.note(claim.name, DONE, claim.seconds)
         if done:
             db.persist(lambda: db.execute(sql.FINISH, **fence(done)))
         self.leases.release(unstarted)
+
+    def _record_failure(self, claim: Claim, retry: RetryPolicy, error: str) -> None:
+        failures, ids = claim.attempts + 1, {"task": claim.name, "task_id": claim.lease.id}
+        row = {"id": claim.lease.id, "lease": claim.lease.number, "error": error}
+        logger.warning("The task failed, attempt %d of %d", failures, retry.attempts, extra=ids)
+        self.timings.note(claim.name, FAILED if failures >= retry.attempts else RETRIED, claim.seconds)
+        if failures >= retry.attempts:
+            db.persist(lambda: db.execute(sql.GIVE_UP, spent=1, **row))
+        else:
+            db.persist(lambda: db.execute(sql.RETRY_LATER, pause=retry.pause(failures), **row))
 
 
 def _claim(statement: str, **params: Any) -> list[Claim]:
@@ -172,22 +191,13 @@ def _claim(statement: str, **params: Any) -> list[Claim]:
 
 
 def _call(handler: Handler, claim: Claim) -> None:
-    token = _current.set(claim.lease)
+    token, started = _current.set(claim.lease), time.monotonic()
     try:
         handler.run(claim.payload)
     finally:
         _current.reset(token)
+        claim.seconds = time.monotonic() - started
 
 
 def _describe_error() -> str:
     return db.storable(traceback.format_exc()[-8000:], 8000)
-
-
-def _record_failure(claim: Claim, retry: RetryPolicy, error: str) -> None:
-    failures = claim.attempts + 1
-    row = {"id": claim.lease.id, "lease": claim.lease.number, "error": error}
-    logger.warning("Task %s #%d failed, attempt %d of %d", claim.name, claim.lease.id, failures, retry.attempts)
-    if failures >= retry.attempts:
-        db.persist(lambda: db.execute(sql.GIVE_UP, spent=1, **row))
-    else:
-        db.persist(lambda: db.execute(sql.RETRY_LATER, pause=retry.pause(failures), **row))

@@ -36,6 +36,8 @@ UPDATE {table} SET crashes = %(crashes)s
 WHERE id = %(id)s AND lease = %(lease)s AND lease_expires_at IS NOT NULL
 """
 
+BACKEND_PID = "SELECT pg_backend_pid()"
+
 WAKE = "SELECT pg_notify(%(topic)s, '')"
 
 ENQUEUE = """
@@ -100,6 +102,16 @@ WHERE id = %(id)s AND lease = %(lease)s AND lease_expires_at IS NOT NULL
 
 # A condition, so that the worker can ask it of all queue tables in one snapshot.
 ANY_DUE_OR_RUNNING = """(
-    EXISTS (SELECT FROM task_queue_task WHERE state = 'running')
-    OR EXISTS (SELECT FROM task_queue_task WHERE state = 'waiting' AND rank IN (0, 1, 2) AND due_at <= queue_now()))
+    EXISTS (SELECT FROM task_queue_task WHERE state = 'running' AND rank = ANY(%(ranks)s::smallint[]))
+    OR EXISTS (SELECT FROM task_queue_task
+        WHERE state = 'waiting' AND rank = ANY(%(ranks)s::smallint[]) AND due_at <= queue_now()))
+"""
+
+# In one order, so that two workers do not deadlock.
+ADD_TIMINGS = """
+INSERT INTO task_queue_timing AS known (name, result, bucket, runs, seconds)
+SELECT * FROM json_to_recordset(%(rows)s::json) AS new (name text, result text, bucket float, runs int, seconds float)
+ORDER BY name, result, bucket
+ON CONFLICT (name, result, bucket)
+DO UPDATE SET runs = known.runs + excluded.runs, seconds = known.seconds + excluded.seconds
 """

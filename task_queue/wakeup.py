@@ -1,5 +1,6 @@
 """LISTEN and NOTIFY. A wake-up is only a hint: whoever waits for one also polls."""
 
+import logging
 import select
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -8,6 +9,8 @@ from django.db import connection
 from django.db.backends.postgresql.psycopg_any import is_psycopg3
 
 from task_queue import db, sql
+
+logger = logging.getLogger(__name__)
 
 TASKS = "notify_tasks"
 
@@ -28,7 +31,12 @@ class Listener:
         connection.ensure_connection()
         raw = connection.connection
         if raw is not self._listening_on:
-            db.execute("; ".join(f"LISTEN {topic}" for topic in self._callbacks))
+            # A pooler makes up the process id that it tells its clients. Behind one, LISTEN would stay on a server
+            # connection that others then use, and the notices would pile up in their memory.
+            if raw.info.backend_pid == db.value(sql.BACKEND_PID):
+                db.execute("; ".join(f"LISTEN {topic}" for topic in self._callbacks))
+            else:
+                logger.info("The database is behind a pooler, so new work is found by polling alone")
             self._listening_on = raw
             for callback in self._callbacks.values():  # Whatever was announced while nobody listened.
                 callback()

@@ -2,6 +2,8 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 
 import pytest
+from django.db import connection
+from django.test import TransactionTestCase
 from hypothesis import settings as hypothesis_settings
 from rest_framework.test import APIClient
 
@@ -16,6 +18,15 @@ from tests.support.relay import Relay
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
+
+
+def _empty_the_tables(test_case):
+    """In place of Django's flush, whose TRUNCATE and new permissions take a third of a second for each test."""
+    kept = {"django_migrations", "django_content_type", "auth_permission"}
+    queue_db.execute("; ".join(f"DELETE FROM {name}" for name in set(connection.introspection.table_names()) - kept))
+
+
+TransactionTestCase._fixture_teardown = _empty_the_tables
 
 
 class Clock:

@@ -20,9 +20,9 @@ from unfold.widgets import UnfoldAdminTextInputWidget
 from notify_project.admin_tools import RecordAdmin, admin_page
 from notify_project.badges import badge
 from recipients.suppression import clean_address
-from transports import health
+from transports import health, hold
 from transports.base import Provider
-from transports.models import CapturedMessage, ProviderHealth
+from transports.models import CapturedMessage, Hold, ProviderHealth
 from transports.providers import providers
 from transports.trial import send_test
 
@@ -82,11 +82,16 @@ class ProviderAdmin(RecordAdmin):
     list_display_links = None
     actions = None
     show_full_result_count = True
+    list_before_template = "admin/notify/hold_panel.html"
+
+    def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        return super().changelist_view(request, {"hold": hold.current(), **(extra_context or {})})
 
     def get_urls(self) -> list[URLPattern]:
         guarded = self.admin_site.admin_view
         return [
             path("pause/", guarded(require_POST(self.pause_view)), name="provider_pause"),
+            path("hold/", guarded(require_POST(self.hold_view)), name="sending_hold"),
             path("test/", guarded(self.test_view), name="provider_test"),
             *super().get_urls(),
         ]
@@ -139,6 +144,15 @@ class ProviderAdmin(RecordAdmin):
         said = str(_("Paused.") if paused else _("Resumed."))
         self.log_change(request, row, said)
         messages.success(request, f"{row.name}: {said}")
+        return redirect("admin:transports_providerhealth_changelist")
+
+    def hold_view(self, request: HttpRequest) -> HttpResponse:
+        if not self.has_operate_permission(request):
+            raise PermissionDenied
+        holds, reason = request.POST.get("hold") == "1", request.POST.get("reason", "").strip()
+        said = str(_("All sending is on hold") if holds else _("Sending is resumed."))
+        if hold.begin(f"{reason} ({request.user})".strip()) if holds else hold.end():
+            self.log_change(request, Hold(pk=Hold.ONLY, reason=said), said)
         return redirect("admin:transports_providerhealth_changelist")
 
     def test_view(self, request: HttpRequest) -> HttpResponse:

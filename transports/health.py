@@ -9,6 +9,7 @@ from django.db.models.functions import Coalesce
 from transports.base import Provider
 from transports.details import clean_detail
 from transports.models import ProviderHealth
+from transports.providers import providers
 
 
 def register(providers: Iterable[Provider]) -> None:
@@ -35,3 +36,16 @@ def mark_broken(provider: Provider, detail: str, now: datetime) -> None:
 def mark_working(provider: Provider) -> None:
     """End a provider's outage, if it has one. Its last error stays."""
     ProviderHealth.objects.filter(name=provider.name, broken_since__isnull=False).update(broken_since=None)
+
+
+def states() -> list[ProviderHealth]:
+    """Of the providers in this process's settings."""
+    configured = [provider for found in providers().values() for provider in found]
+    known = ProviderHealth.objects.in_bulk([provider.name for provider in configured])
+    return [known.get(each.name) or ProviderHealth(name=each.name, channel=each.channel) for each in configured]
+
+
+def channels_down() -> set[str]:
+    """Those whose providers are all broken or paused."""
+    found = states()
+    return {each.channel for each in found} - {each.channel for each in found if not (each.paused or each.broken_since)}

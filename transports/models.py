@@ -1,8 +1,9 @@
-"""What transports keep in the database: captured messages and each provider's health."""
+"""What transports keep in the database: captured messages, each provider's health, and the hold."""
 
 from django.db import models
-from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
+
+from task_queue.clock import QueueNow
 
 
 class CapturedMessage(models.Model):
@@ -17,7 +18,7 @@ class CapturedMessage(models.Model):
     text = models.TextField(blank=True)
     html = models.TextField("HTML", blank=True)
     headers = models.JSONField(default=dict, blank=True)
-    created_at = models.DateTimeField(_("created"), db_default=Now(), db_index=True, editable=False)
+    created_at = models.DateTimeField(_("created"), db_default=QueueNow(), db_index=True, editable=False)
 
     class Meta:
         verbose_name = _("captured message")
@@ -47,3 +48,20 @@ class ProviderHealth(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class Hold(models.Model):
+    """While this row exists, no worker sends anything."""
+
+    ONLY = 1
+
+    id = models.SmallIntegerField(primary_key=True)
+    since = models.DateTimeField(db_default=QueueNow())
+    reason = models.TextField(blank=True)
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.CheckConstraint(condition=models.Q(id=1), name="hold_only_one")]
+
+    def __str__(self) -> str:
+        return self.reason

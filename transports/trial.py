@@ -1,10 +1,10 @@
-"""Sends staff's test message through one provider, past the queue, the gates and the pause switch."""
+"""Sends staff's test message through one provider, past the queue, the gates, the pause switch and the hold."""
 
 import secrets
 from dataclasses import replace
 
 from task_queue import clock
-from transports import health
+from transports import allow_list, health
 from transports.base import Message, Provider, Result, Verdict
 from transports.providers import open_transport
 
@@ -18,6 +18,8 @@ def send_test(
     text: str = "This is a test from Notify.",
     html: str = "",
 ) -> Result:
+    if not allow_list.allows(to):
+        return Result(Verdict.REJECTED, "The address is not in SEND_ONLY_TO.")
     timeout = min(provider.timeout, TIMEOUT_SECONDS)
     options = {name: value for name, value in provider.options.items() if name != "data_timeout"}
     transport = open_transport(replace(provider, timeout=timeout, options=options | {"timeout": str(timeout)}))

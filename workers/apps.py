@@ -1,5 +1,7 @@
 """The workers' Django app."""
 
+from importlib import import_module
+
 from django.apps import AppConfig
 
 
@@ -7,4 +9,5 @@ class WorkersConfig(AppConfig):
     name = "workers"
 
     def ready(self) -> None:
-        from workers.rehearsals import running  # noqa: F401 (its task)
+        for tasks in ("workers.rehearsals.running", "workers.retention.running"):
+            import_module(tasks)

@@ -59,7 +59,7 @@ class Breaker:
             self._succeeded_at[connection] = time.monotonic()
             recovered, self._failures = self.is_broken, 0
         if recovered:
-            logger.info("Provider %s works again", self.provider.name)
+            logger.info("The provider works again", extra={"provider": self.provider.name})
         return recovered
 
     def failed(self, connection: int, result: Result) -> None:
@@ -76,7 +76,7 @@ class Breaker:
                 self._rest_until = now + rest_after(self._failures, result.retry_after)
                 self._succeeded_at.clear()
                 self._benched_until.clear()
-                logger.warning("Provider %s is broken: %s", self.provider.name, result.detail)
+                logger.warning("The provider is broken: %s", result.detail, extra={"provider": self.provider.name})
 
     def publish(self) -> None:
         """Show any change in the admin. A provider that this process has not yet used is left as it is."""

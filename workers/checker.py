@@ -16,7 +16,6 @@ from recipients import address_checks
 from recipients.address_checks import Answer, Refusal, Ticket
 from task_queue import clock, db, wakeup
 from task_queue.leases import LeaseKeeper
-from task_queue.models import Rank
 from workers import outcomes, recorder, sql
 from workers.breaker import rest_after
 from workers.composer import Composer
@@ -40,8 +39,8 @@ BUDGET_RECHECK_SECONDS = 3600  # So that a raised daily budget takes hold before
 class Checker:
     """One thread runs `begin_calls`, one `keep_answers`, and each call has its own, with no database connection."""
 
-    def __init__(self, lane: Lane, leases: LeaseKeeper, stopping: threading.Event) -> None:
-        self._lane, self._leases, self._stopping = lane, leases, stopping
+    def __init__(self, lane: Lane, ranks: Sequence[int], leases: LeaseKeeper, stopping: threading.Event) -> None:
+        self._lane, self._ranks, self._leases, self._stopping = lane, ranks, leases, stopping
         self._terms, self._profiles, self._composer = cached_terms(), ProfileSource(), Composer()
         self._woken = threading.Event()
         self._answers: queue.SimpleQueue[tuple[Job, Ticket, Answer]] = queue.SimpleQueue()
@@ -55,7 +54,7 @@ class Checker:
         if not self._woken.wait(0.2):
             return
         self._woken.clear()
-        for rank in Rank.values:
+        for rank in self._ranks:
             room = self._room()
             if jobs := claim(sql.CLAIM_TO_CHECK, self._leases, "email", rank, limit=room) if room else []:
                 self._deal_with(jobs)
@@ -63,6 +62,8 @@ class Checker:
         self._stopping.wait(GATHER_SECONDS)
 
     def _room(self) -> int:
+        if self._lane.is_held:
+            return 0
         if not settings.EMAIL_CHECK_URL or time.monotonic() < self._rest_until:
             return BATCH  # No call is made for these.
         if self._failures >= BROKEN_AFTER:

@@ -8,7 +8,6 @@ from django.conf import settings
 from notification_api.models import Run
 from task_queue import db
 from task_queue.leases import CRASHED, MAX_CRASHES, LeaseKeeper
-from task_queue.models import Rank
 from workers import sql
 from workers.checker import Checker
 from workers.jobs import claim
@@ -16,6 +15,7 @@ from workers.lane import Lane
 from workers.outcomes import Outcome
 from workers.preparer import Preparer
 from workers.recorder import Recorder
+from workers.scope import Scope
 
 SHELVED_AT_ONCE = 1000
 CONTENDED_SECONDS = 0.01  # The wait when there was work, but another worker had it locked.
@@ -24,24 +24,25 @@ CONTENDED_SECONDS = 0.01  # The wait when there was work, but another worker had
 class Dispatcher:
     def __init__(
         self,
+        scope: Scope,
         lanes: Mapping[str, Lane],
         leases: LeaseKeeper,
         preparer: Preparer,
         recorder: Recorder,
-        checker: Checker,
+        checker: Checker | None,
         woken: threading.Event,
     ) -> None:
         self._lanes, self._leases, self._preparer, self._recorder = lanes, leases, preparer, recorder
-        self._checker, self._woken = checker, woken
+        self._scope, self._checker, self._woken = scope, checker, woken
         self._crowded: set[tuple[str, int]] = set()  # Where the last claim met a paused or cancelled run.
 
     def step(self) -> None:
         self._woken.clear()
-        work = set(db.rows(sql.FIND_WORK, **self._lane_states()))
-        if any(kind == "unchecked" for kind, _, _ in work):
+        work = set(db.rows(sql.FIND_WORK, **self._scope.parameters(self._down())))
+        if self._checker and any(kind == "unchecked" for kind, _, _ in work):
             self._checker.wake()
         claimed, contended = 0, False
-        for rank in Rank.values:
+        for rank in self._scope.ranks:
             for lane in self._lanes.values():
                 shelved = self._shelve(lane, rank)
                 claimed += shelved
@@ -59,11 +60,10 @@ class Dispatcher:
             self._woken.wait(CONTENDED_SECONDS if contended else settings.POLL_SECONDS)
 
     def anything_left(self) -> bool:
-        """Whether anything is due or in flight, here or in any other worker."""
-        return db.value(sql.ANY_WORK, **self._lane_states())
+        return self._scope.has_work(self._down())
 
-    def _lane_states(self) -> dict[str, list[object]]:
-        return {"channels": list(self._lanes), "up": [not lane.is_down for lane in self._lanes.values()]}
+    def _down(self) -> list[str]:
+        return [channel for channel, lane in self._lanes.items() if lane.is_down]
 
     def _shelve(self, lane: Lane, rank: int) -> int:
         if (lane.channel, rank) not in self._crowded:

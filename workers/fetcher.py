@@ -49,14 +49,20 @@ class Fetcher:
         self._in_flight = 0
         self._rescue_at = 0.0
 
+    @property
+    def is_busy(self) -> bool:
+        return self._in_flight > 0
+
     def wake(self) -> None:
         self._woken.set()
 
     def step(self) -> None:
         self._woken.clear()
         while not self._answers.empty():
-            _keep(*self._answers.get())
-            self._in_flight -= 1
+            try:
+                _keep(*self._answers.get())
+            finally:
+                self._in_flight -= 1
         if time.monotonic() >= self._rescue_at:
             self._rescue_at = time.monotonic() + settings.POLL_SECONDS
             _rescue()

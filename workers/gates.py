@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from django.conf import settings
 from django.utils import timezone
 
 from mailings.models.options import AddressPolicy
@@ -14,6 +15,8 @@ from notification_api.models import Notification
 from recipients.address_checks import Verdict
 from recipients.addresses import clean_email, clean_phone
 from recipients.directory import InvalidProfile, Profile
+from recipients.suppression import ERASED
+from transports import allow_list
 from workers.terms import RunTerms
 
 
@@ -104,12 +107,23 @@ def consent_gate(case: Case) -> Objection | None:
     return Objection("skipped", "unsubscribed") if case.opted_out and case.terms.is_promo else None
 
 
+def allow_list_gate(case: Case) -> Objection | None:
+    """Email and SMS go by the address alone, since an event may override a listed user's. The inbox leaves nowhere."""
+    if not settings.SEND_ONLY_TO or case.channel == "inbox":
+        return None
+    names = [case.profile.id] if case.channel == "push" else case.addresses
+    return None if allow_list.allows(*names) else Objection("skipped", "not_allowed")
+
+
 def suppression_gate(case: Case) -> Objection | None:
+    """An erased user's address is closed to promos alone: its owner may sign up again, and need a login code."""
     if not case.suppressed:
         return None
-    usable = [address for address in case.addresses if address not in case.suppressed]
+    harmless = [None] if case.terms.is_promo else [None, ERASED]
+    usable = [address for address in case.addresses if case.suppressed.get(address) in harmless]
     if not usable:
-        return Objection("skipped", "suppressed", case.suppressed[case.addresses[0]])
+        cause = case.suppressed[case.addresses[0]]
+        return Objection("skipped", "unsubscribed") if cause == ERASED else Objection("skipped", "suppressed", cause)
     case.addresses = usable
     return None
 
@@ -133,7 +147,13 @@ def window_gate(case: Case) -> Objection | None:
     return Objection("waiting", "send_window", f"Until {opens.astimezone(case.zone):%H:%M} {case.zone.key}.", opens)
 
 
-GATES: tuple[Callable[[Case], Objection | None], ...] = (consent_gate, suppression_gate, confirmation_gate, window_gate)
+GATES: tuple[Callable[[Case], Objection | None], ...] = (
+    consent_gate,
+    allow_list_gate,
+    suppression_gate,
+    confirmation_gate,
+    window_gate,
+)
 
 
 def first_objection(case: Case) -> Objection | None:

@@ -8,6 +8,7 @@ from decimal import Decimal
 
 from django.conf import settings
 
+from notification_api.models import Run
 from task_queue import db
 from task_queue.leases import Lease, LeaseKeeper
 from transports.base import Message
@@ -38,6 +39,7 @@ class Job:
     claimed_at: float = field(default_factory=time.monotonic)
     expires_at: float = math.inf
     # The rest is set as it passes the gates.
+    run: Run | None = None
     fresh_until: float = 0.0
     address: str = ""
     budget_pk: int | None = None
@@ -50,6 +52,10 @@ class Job:
     def fence(self) -> dict[str, int | None]:
         """The parameters by which a statement finds the delivery, if it is still ours, and its budget."""
         return {"id": self.lease.id, "lease": self.lease.number, "budget": self.budget_pk}
+
+    @property
+    def log_ids(self) -> dict[str, object]:
+        return {**(self.run.log_ids if self.run else {}), "delivery_id": self.lease.id, "channel": self.channel}
 
     @property
     def held_for(self) -> float:

@@ -26,6 +26,7 @@ class Lane:
         self.outbox = Outbox()
         self.on_room = on_room
         self.revisions: Mapping[int, int] = {}  # Of the runs that staff have paused, resumed or cancelled.
+        self.is_held = False
         self._connections = max((provider.connections for provider in providers), default=1)
         self._seconds_per_job = 0.1
         self._share_sent = 1.0
@@ -56,7 +57,8 @@ class Lane:
 
     def is_stale(self, job: Job) -> bool:
         """Whether it must go back to the queue, and meet the gates again."""
-        return time.monotonic() > job.fresh_until or self.revisions.get(job.run_pk, 0) > job.run_revision
+        is_steered = self.revisions.get(job.run_pk, 0) > job.run_revision
+        return self.is_held or is_steered or time.monotonic() > job.fresh_until
 
     def note_pace(self, seconds: float, jobs: int = 1) -> None:
         """Feed the moving average of how long a job keeps a connection. One that is not sent takes no time."""
@@ -70,7 +72,7 @@ class Lane:
             window = self.window
             free = window - sum(self._active[: rank + 1])
             isolating = any(job.rank <= rank for job in [*self._suspects, self._alone] if job)
-            if isolating or free < window // 2:
+            if self.is_held or isolating or free < window // 2:
                 self._was_full = True
                 return 0
             return min(free, MAX_WINDOW // 2)
@@ -91,7 +93,7 @@ class Lane:
         """A suspect to run now, if the lane is empty but for more urgent work."""
         with self._lock:
             job = min(self._suspects, key=lambda suspect: suspect.rank, default=None)
-            if job is None or self._alone or any(self._active[job.rank :]):
+            if job is None or self.is_held or self._alone or any(self._active[job.rank :]):
                 return None
             self._suspects.remove(job)
             self._active[job.rank] += 1

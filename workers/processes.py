@@ -2,16 +2,20 @@
 
 import gc
 import logging
+import math
 import multiprocessing
 import multiprocessing.connection
 import os
 import signal
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
 
 from django.db import connections
 
+from task_queue.heartbeats import Pulse
+from workers.scope import Scope
 from workers.worker import Worker
 
 logger = logging.getLogger(__name__)
@@ -31,22 +35,27 @@ class StopSignal:
         self.received = True
 
 
-def run_workers(count: int, drain: bool) -> None:
-    stop = StopSignal()
+def run_workers(count: int, scope: Scope, drain: bool, seconds: float) -> None:
+    stop, is_brief = StopSignal(), drain or seconds < math.inf
+    deadline = time.monotonic() + seconds
+
+    def work(should_stop: Callable[[], bool]) -> None:
+        Worker(scope, [Pulse("worker", from_cron=is_brief)]).run(should_stop, drain, deadline - time.monotonic())
+
     _tune_process()
     if count == 1:
-        Worker().run(lambda: stop.received, drain)
+        work(lambda: stop.received)
         return
     connections.close_all()  # A forked child must not share them.
-    children = [_fork(stop, drain) for _ in range(count)]
+    children = [_fork(work, stop) for _ in range(count)]
     while children and not stop.received:
         multiprocessing.connection.wait([child.sentinel for child in children], timeout=0.1)
         for child in [child for child in children if not child.is_alive()]:
             children.remove(child)
-            if (child.exitcode or not drain) and not stop.received:
+            if (child.exitcode or not is_brief) and not stop.received and time.monotonic() < deadline:
                 logger.warning("Worker process %s ended with status %s; starting another", child.pid, child.exitcode)
                 time.sleep(RESTART_SECONDS)
-                children.append(_fork(stop, drain))
+                children.append(_fork(work, stop))
     for child in children:
         child.terminate()
     for child in children:
@@ -60,12 +69,10 @@ def _tune_process() -> None:
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
-def _fork(stop: StopSignal, drain: bool) -> BaseProcess:
+def _fork(work: Callable[[Callable[[], bool]], None], stop: StopSignal) -> BaseProcess:
     parent = os.getpid()
-
-    def work() -> None:
-        Worker().run(lambda: stop.received or os.getppid() != parent, drain)
-
-    child = multiprocessing.get_context("fork").Process(target=work)
+    child = multiprocessing.get_context("fork").Process(
+        target=work, args=[lambda: stop.received or os.getppid() != parent]
+    )
     child.start()
     return child

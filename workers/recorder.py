@@ -107,10 +107,22 @@ def commit(outcomes: Sequence[Outcome]) -> None:
         db.persist(lambda: _RECORD.execute(outcomes=rows, ids=[outcome.job.lease.id for outcome in outcomes]))
     except (DatabaseError, ValueError):
         if len(outcomes) == 1:
-            logger.exception("Could not record delivery %d", outcomes[0].job.lease.id)
+            logger.exception("Could not record the delivery", extra=outcomes[0].job.log_ids)
             return
         for outcome in outcomes:  # So that one unstorable outcome does not take the others with it.
             commit([outcome])
+    else:
+        _log(outcomes)
+
+
+def _log(outcomes: Sequence[Outcome]) -> None:
+    """Without the provider's words, which the delivery keeps. Only DEBUG has a line for every message."""
+    logs_all = logger.isEnabledFor(logging.DEBUG)
+    for outcome in outcomes:
+        is_trouble = outcome.state == "failed" or outcome.reason in ("deferred", "outcome_unknown")
+        if is_trouble or logs_all:
+            facts = {"state": outcome.state, "reason": outcome.reason, "provider": outcome.provider}
+            logger.log(logging.INFO if is_trouble else logging.DEBUG, "Recorded", extra=outcome.job.log_ids | facts)
 
 
 def _row(outcome: Outcome) -> dict[str, object]:

@@ -12,6 +12,7 @@ from notification_api import sql
 from notification_api.models import Budget, Delivery, Notification, Run
 from recipients import address_checks, consent, suppression
 from recipients.directory import DirectoryError
+from recipients.user_ids import ERASED_PREFIX
 from task_queue import clock, db
 from workers import gates, outcomes
 from workers.gates import Case, Objection
@@ -64,13 +65,16 @@ class Screening:
 
     def _is_wanted(self, job: Job, has_provider: bool) -> bool:
         """What needs no profile, and so holds while the directory is down."""
-        notification = self._notifications.get(job.notification_pk)
+        notification, terms = self._notifications.get(job.notification_pk), self._terms_of(job.run_pk)
+        job.run = terms.run
         if notification and notification.is_sensitive:
             job.secrets = Secrets(notification.values)
-        if expires_at := (notification or self._terms_of(job.run_pk)).expires_at:
+        if expires_at := (notification or terms).expires_at:
             job.expires_at = self._started + (expires_at - self._now).total_seconds()
         if job.receipt or job.reserved is not None:
             self.stopped.append(outcomes.of_interrupted_send(job))
+        elif job.user_id.startswith(ERASED_PREFIX):
+            self._stop(job, Objection("cancelled", "erased"))
         elif job.run_status == Run.Status.PAUSED:
             self.stopped.append(Outcome(job, "waiting", "paused", shelf=Delivery.Shelf.STOPPED))
         elif job.run_status == Run.Status.CANCELLED:

@@ -199,7 +199,7 @@ class Sender:
     def _make(self, call: Call) -> None:
         job, started = call.job, time.monotonic()
         self._used_at = started
-        result = self._send(call.message)
+        result = self._send(call)
         if job.secrets:
             result = replace(result, detail=job.secrets.hide_in(result.detail))
         try:
@@ -208,7 +208,7 @@ class Sender:
             if result.dead_ends:
                 self._recorder.call(lambda: self._suppress(result))
         except Exception:
-            logger.exception("Could not refund or suppress after delivery %d", job.lease.id)
+            logger.exception("Could not refund or suppress after the send", extra=job.log_ids)
         if result.verdict is Verdict.BROKEN:
             self._breaker.failed(self._number, result)
             self._recorder.record(self._lane.offer([job]))
@@ -222,9 +222,9 @@ class Sender:
         for address, cause in result.dead_ends:
             suppress(self._provider.channel, address, cause, self._provider.name, result.detail)
 
-    def _send(self, message: Message) -> Result:
+    def _send(self, call: Call) -> Result:
         try:
-            return self.transport.send(message)
+            return self.transport.send(call.message)
         except Exception as error:
-            logger.exception("The transport of %s failed on delivery %d", self._provider.name, message.delivery_id)
+            logger.exception("The transport failed", extra={**call.job.log_ids, "provider": self._provider.name})
             return Result(Verdict.UNKNOWN, f"The transport raised {type(error).__name__}; see the worker's log.")

@@ -34,25 +34,33 @@ def _to_check(rank: str, tail: str) -> str:
         ORDER BY due_at {tail}) AS due"""
 
 
-_UNEXPANDED = "status = 'in_progress' AND finished_at IS NULL AND next_chunk <= total_chunk"
+UNEXPANDED = "status = 'in_progress' AND finished_at IS NULL AND next_chunk <= total_chunk"
+
+_RANKS = "unnest(%(ranks)s::smallint[]) AS wanted (rank)"
 
 _WORK = f"""
 SELECT 'due', lane.channel, wanted.rank
 FROM unnest(%(channels)s::text[], %(up)s::boolean[]) AS lane (channel, is_up),
-    unnest('{{0,1,2}}'::smallint[]) AS wanted (rank), {_due("lane.channel", "wanted.rank", "lane.is_up", "LIMIT 1")}
+    {_RANKS}, {_due("lane.channel", "wanted.rank", "lane.is_up", "LIMIT 1")}
 UNION ALL
-SELECT 'unexpanded', unnest(first_channels), rank FROM notification_api_run WHERE {_UNEXPANDED}
+SELECT 'unexpanded', channel, rank FROM notification_api_run, unnest(first_channels) AS channel
+WHERE {UNEXPANDED} AND channel = ANY(%(channels)s::text[]) AND rank = ANY(%(ranks)s::smallint[])
 UNION ALL
-SELECT 'unchecked', 'email', wanted.rank
-FROM unnest('{{0,1,2}}'::smallint[]) AS wanted (rank), {_to_check("wanted.rank", "LIMIT 1")}
+SELECT 'unchecked', 'email', wanted.rank FROM {_RANKS}, {_to_check("wanted.rank", "LIMIT 1")}
+WHERE 'email' = ANY(%(channels)s::text[])
 """
 
 FIND_WORK = BY_INDEX + _WORK
 
+# A statement's time is taken before its snapshot. Work that handed on to new work in between would seem to be over.
+_AFTER_SNAPSHOT = "(SELECT queue_now() + (clock_timestamp() - statement_timestamp()))"
+
 ANY_WORK = f"""{BY_INDEX}
-SELECT EXISTS ({_WORK}) OR EXISTS (SELECT FROM notification_api_delivery WHERE state = 'sending')
+SELECT NOT EXISTS (TABLE transports_hold) AND EXISTS ({_WORK})
+    OR EXISTS (SELECT FROM notification_api_delivery
+        WHERE state = 'sending' AND channel = ANY(%(channels)s::text[]) AND rank = ANY(%(ranks)s::smallint[]))
     OR {ANY_DUE_OR_RUNNING} OR {ANY_NUDGE_DUE} OR {ANY_RUN_TO_FINISH} OR {ANY_LOOK_UP} OR {ANY_RUN_TO_TIDY}
-"""
+""".replace("queue_now()", _AFTER_SNAPSHOT)
 
 
 def _claim(chosen: str) -> str:
@@ -104,14 +112,14 @@ EXPAND = f"""{BY_INDEX}
 WITH run AS (
     SELECT id, rank, template_version_id, first_channels, is_cascade, next_chunk, next_offset, revision
     FROM notification_api_run
-    WHERE {_UNEXPANDED} AND rank = %(rank)s AND %(channel)s = ANY(first_channels)
+    WHERE {UNEXPANDED} AND rank = %(rank)s AND %(channel)s = ANY(first_channels)
     ORDER BY expanded_at NULLS FIRST, id LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED),
 slice AS (
     SELECT run.*, chunk.user_ids[next_offset + 1 : next_offset + %(limit)s] AS user_ids,
         next_offset + %(limit)s >= chunk.size AS ends_chunk
     FROM run JOIN notification_api_chunk chunk ON chunk.run_id = run.id AND chunk.number = run.next_chunk),
 moved AS (
-    UPDATE notification_api_run SET expanded_at = clock_timestamp(), next_chunk = slice.next_chunk + ends_chunk::int,
+    UPDATE notification_api_run SET expanded_at = queue_now(), next_chunk = slice.next_chunk + ends_chunk::int,
         next_offset = CASE WHEN ends_chunk THEN 0 ELSE slice.next_offset + %(limit)s END
     FROM slice WHERE notification_api_run.id = slice.id),
 cascades AS (
@@ -212,24 +220,14 @@ WITH recorded AS (
         id bigint, lease int, state text, reason text, detail text, address text, provider text,
         attempts int, unknown_sends int, held boolean, parked boolean, shelf text, pause float, cost numeric)
     WHERE d.id = ANY(%(ids)s::bigint[]) AND d.id = o.id AND d.lease = o.lease AND d.lease_expires_at IS NOT NULL
-    RETURNING d.run_id, d.user_id, d.notification_id, d.rank, d.in_cascade, d.channel, d.reason, o.cost,
+    RETURNING d.run_id, d.user_id, d.notification_id, d.rank, d.in_cascade, d.channel, d.provider, d.reason, o.cost,
         d.state <> 'waiting' AS is_final,
         CASE WHEN d.state IN ('delivered', 'read') THEN 'sent' ELSE d.state END AS outcome),
 nudged AS (
     INSERT INTO notification_api_nudge (run_id, user_id, notification_id, rank)
     SELECT run_id, user_id, notification_id, rank FROM recorded WHERE in_cascade)
-INSERT INTO notification_api_tally (run_id, outcome, reason, channel, recipients, deliveries, cost)
-SELECT run_id, outcome, reason, channel,
+INSERT INTO notification_api_tally (run_id, outcome, reason, channel, provider, recipients, deliveries, cost)
+SELECT run_id, outcome, reason, channel, provider,
     (is_final AND NOT in_cascade)::int * count(*), is_final::int * count(*), sum(cost)
-FROM recorded WHERE is_final OR cost > 0 GROUP BY run_id, outcome, reason, channel, is_final, in_cascade
-"""
-
-OLDEST_DUE = f"""{BY_INDEX}
-SELECT queue, rank, greatest(queue_now() - due_at, '0') FROM unnest('{{0,1,2}}'::smallint[]) AS wanted (rank), LATERAL (
-    SELECT lane.channel, (
-        SELECT min(due_at) FROM notification_api_delivery
-        WHERE state = 'waiting' AND shelf = '' AND NOT parked AND channel = lane.channel AND rank = wanted.rank)
-    FROM unnest(%(channels)s::text[]) AS lane (channel)
-    UNION ALL SELECT 'tasks', min(due_at) FROM task_queue_task WHERE state = 'waiting' AND rank = wanted.rank
-    ) AS oldest (queue, due_at)
+FROM recorded WHERE is_final OR cost > 0 GROUP BY run_id, outcome, reason, channel, provider, is_final, in_cascade
 """

@@ -2,30 +2,31 @@
 
 import functools
 import logging
+import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from django.conf import settings
 from django.db import connection
 
 from mailings.sql import LOOK_UPS
-from notification_api import cascades, inbox, runs, steering
+from notification_api import cascades, inbox
 from notification_api.models import Delivery
 from notification_api.sql import DELIVERIES
 from task_queue import clock, db, leases, wakeup
 from task_queue.heartbeats import Pulse
 from task_queue.models import Rank
 from task_queue.runner import TaskRunner
-from transports import health
 from transports.providers import providers
-from workers import sql
 from workers.checker import Checker
 from workers.dispatcher import Dispatcher
 from workers.fetcher import Fetcher
+from workers.housekeeper import Housekeeper
 from workers.lane import Lane
 from workers.preparer import Preparer
 from workers.recorder import Recorder
+from workers.scope import EVERYTHING, Scope
 from workers.sender import start_senders
 
 logger = logging.getLogger(__name__)
@@ -35,38 +36,42 @@ PREPARER_RANKS = (Rank.LOW, Rank.LOW, Rank.HIGH)  # One thread each, taking batc
 TASK_GRACE_SECONDS = 15
 LOOK_UP_GRACE_SECONDS = 2
 DATABASE_GRACE_SECONDS = 10
-FOLD_SECONDS = 5
-PAUSE_POLL_SECONDS = 0.5  # Whatever POLL_SECONDS is, a pause takes hold within two seconds.
 
 
 class Worker:
-    def __init__(self) -> None:
+    def __init__(self, scope: Scope = EVERYTHING, pulses: Sequence[Pulse] = ()) -> None:
+        self._scope = scope
         self._stopping = threading.Event()  # Take no more work.
         self._stopped = threading.Event()  # Nothing is in flight: the threads that record and renew may go too.
         self._dispatch = threading.Event()
-        self._tidy = threading.Event()
         self._nudged = threading.Event()
-        self._knows_pauses = threading.Event()
-        self._fold_at = 0.0
         configured = {**providers(), "inbox": [inbox.PROVIDER]}
-        self._lanes = {channel: Lane(channel, found, self._on_room) for channel, found in configured.items()}
-        self._breakers = [breaker for lane in self._lanes.values() for breaker in lane.breakers]
+        self._lanes = {channel: Lane(channel, configured[channel], self._on_room) for channel in scope.channels}
         self._leases = leases.LeaseKeeper(Delivery._meta.db_table, Delivery.State.SENDING, DELIVERIES)
         self._recorder = Recorder(self._leases, self._lanes, self._nudged.set)
         self._preparer = Preparer(self._recorder)
-        self._checker = Checker(self._lanes["email"], self._leases, self._stopping)
+        email = self._lanes.get("email")
+        self._checker = Checker(email, scope.ranks, self._leases, self._stopping) if email else None
         self._dispatcher = Dispatcher(
-            self._lanes, self._leases, self._preparer, self._recorder, self._checker, self._dispatch
+            scope, self._lanes, self._leases, self._preparer, self._recorder, self._checker, self._dispatch
         )
         self._tasks = TaskRunner(self._stopping)
         self._fetcher = Fetcher(self._stopping)
+        self._housekeeper = Housekeeper(
+            self._lanes,
+            self._recorder,
+            self._tasks.timings,
+            pulses or [Pulse("worker", from_cron=False)],
+            self._nudged.set,
+            self._stopping,
+        )
 
-    def run(self, should_stop: Callable[[], bool], drain: bool = False) -> None:
-        """Work until `should_stop` says so or, with `drain`, until nothing is due or in flight."""
-        self._heartbeat = Pulse("worker", from_cron=drain)
+    def run(self, should_stop: Callable[[], bool], drain: bool = False, seconds: float = math.inf) -> None:
+        """Work until `should_stop` says so, for so many seconds or, with `drain`, until nothing is due or in flight."""
+        self._should_stop, deadline = should_stop, time.monotonic() + seconds
         self._start()
         try:
-            while not should_stop() and not (drain and self._is_drained()):
+            while not should_stop() and time.monotonic() < deadline and not (drain and self._is_drained()):
                 time.sleep(min(settings.POLL_SECONDS, 0.1))
         finally:
             self._stop()
@@ -78,11 +83,9 @@ class Worker:
         tend_leases = functools.partial(leases.tend, [self._leases, self._tasks.leases], self._stopped)
         self._support_threads = [
             db.start_thread("recorder", self._recorder.step, self._stopped),
-            db.start_thread("verdicts", self._checker.keep_answers, self._stopped),
             db.start_thread("fetcher", self._fetcher.step, self._stopped),
             db.start_thread("leases", tend_leases, self._stopped),
             db.start_thread("listener", listener.step, self._stopping),
-            db.start_thread("housekeeper", self._keep_house, self._stopping),
             db.start_thread("cascades", self._advance_cascades, self._stopping),
         ]
         self._sender_threads = [
@@ -91,70 +94,40 @@ class Worker:
             for breaker in lane.breakers
             for thread in start_senders(lane, breaker, self._recorder, self._stopping)
         ]
-        self._preparer_threads = [
+        self._supply_threads = [
             db.start_thread("preparer", functools.partial(self._preparer.step, rank), self._stopping)
             for rank in PREPARER_RANKS
         ]
-        self._checker_thread = db.start_thread("checker", self._checker.begin_calls, self._stopping)
+        self._supply_threads.append(db.start_thread("housekeeper", self._housekeeper.step, self._stopping))
+        if self._checker:
+            self._support_threads.append(db.start_thread("verdicts", self._checker.keep_answers, self._stopped))
+            self._supply_threads.append(db.start_thread("checker", self._checker.begin_calls, self._stopping))
         self._dispatcher_thread = db.start_thread("dispatcher", self._dispatch_once, self._stopping)
-        self._task_threads = self._tasks.start(TASK_THREADS)
+        self._task_threads = self._tasks.start(TASK_THREADS, self._scope.ranks)
 
     def _on_room(self) -> None:
         self._dispatch.set()
-        self._tidy.set()
+        self._housekeeper.wake()
 
     def _dispatch_once(self) -> None:
-        if self._knows_pauses.wait(0.1):
+        if self._housekeeper.knows_switches.wait(0.1):
             self._dispatcher.step()
 
     def _advance_cascades(self) -> None:
         self._nudged.clear()
         taken = cascades.advance_nudged()
         if taken:
-            self._tidy.set()
+            self._housekeeper.wake()
         if taken < cascades.BATCH:
             self._stopping.wait(0.02)  # Lets nudges gather into a batch.
             if not self._stopping.is_set():
                 self._nudged.wait(settings.POLL_SECONDS)
 
-    def _read_pauses(self) -> None:
-        if not self._knows_pauses.is_set():
-            health.register(breaker.provider for breaker in self._breakers if breaker.provider is not inbox.PROVIDER)
-        revisions = dict(db.rows(sql.REVISIONS))
-        for lane in self._lanes.values():
-            lane.revisions = revisions
-        paused = health.paused_names()
-        for breaker in self._breakers:
-            if breaker.is_paused != (breaker.provider.name in paused):
-                breaker.is_paused = not breaker.is_paused
-                self._recorder.record(self._lanes[breaker.provider.channel].offer([]))
-                self._dispatch.set()
-        self._knows_pauses.set()
-
-    def _keep_house(self) -> None:
-        self._tidy.clear()
-        self._read_pauses()
-        if steering.tidy():
-            self._tidy.set()
-            self._nudged.set()
-        self._settle()
-        if time.monotonic() >= self._fold_at:
-            self._fold_at = time.monotonic() + FOLD_SECONDS
-            runs.fold_open_tallies()
-            self._heartbeat.beat()
-        self._stopping.wait(0.05)
-        if not self._stopping.is_set():
-            self._tidy.wait(min(settings.POLL_SECONDS, PAUSE_POLL_SECONDS))
-
-    def _settle(self) -> None:
-        for breaker in self._breakers:
-            breaker.publish()
-        runs.finish_complete()
-
     def _is_drained(self) -> bool:
-        calls_ended = self._checker.ended  # First: a call that ends meanwhile makes its delivery due.
+        checker = self._checker
+        calls_ended = checker and checker.ended  # First: a call that ends meanwhile makes its delivery due.
         try:
-            return not self._dispatcher.anything_left() and self._checker.begun == calls_ended
+            return not self._dispatcher.anything_left() and (checker and checker.begun) == calls_ended
         except db.DATABASE_AWAY as error:
             db.recover(error)
             return False
@@ -162,7 +135,7 @@ class Worker:
     def _stop(self) -> None:
         """Waits for what is in flight, unless the database is gone: then the leases run out by themselves."""
         self._stopping.set()
-        logger.info("Stopping: finishing what is in flight")
+        logger.log(logging.INFO if self._should_stop() else logging.DEBUG, "Stopping: finishing what is in flight")
         finisher = threading.Thread(target=self._finish, daemon=True)
         finisher.start()
         answered_at = time.monotonic()
@@ -186,15 +159,20 @@ class Worker:
             self._recorder.release(lane.outbox.take_all())
         for thread in self._sender_threads:
             thread.join()
-        _join_within(1, [*self._preparer_threads, self._checker_thread])
-        self._checker.wait_for_calls()
+        _join_within(1, self._supply_threads)
+        for lane in self._lanes.values():  # What was being prepared.
+            self._recorder.release(lane.outbox.take_all())
+        if self._checker:
+            self._checker.wait_for_calls()
+        # A time limit cuts no task or look-up short, or one that takes longer than the limit would never end.
+        while not self._should_stop() and (self._fetcher.is_busy or any(t.is_alive() for t in self._task_threads)):
+            time.sleep(0.02)
         self._fetcher.wait_for_calls(LOOK_UP_GRACE_SECONDS)
         _join_within(TASK_GRACE_SECONDS, self._task_threads)
         try:
             self._leases.release_all()
             self._tasks.leases.release_all()
-            self._settle()
-            self._heartbeat.stop()
+            self._housekeeper.finish()
         except db.DATABASE_AWAY as error:
             db.recover(error)
         connection.close()

@@ -554,4 +554,15 @@ class Migration(migrations.Migration):
                 "constraints": [models.UniqueConstraint(fields=("topic", "number"), name="topic_partition_once")],
             },
         ),
+        # Autovacuum's default waits until a fifth of a table is dead, and claims would wade through all of that.
+        migrations.RunSQL(
+            "ALTER TABLE events_event SET (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 20000,"
+            " autovacuum_analyze_scale_factor = 0.02, autovacuum_vacuum_cost_limit = 1000, vacuum_truncate = false)",
+            migrations.RunSQL.noop,
+        ),
+        migrations.RunSQL(
+            "ALTER TABLE events_match SET (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 20000,"
+            " autovacuum_analyze_scale_factor = 0.02, autovacuum_vacuum_cost_limit = 1000, vacuum_truncate = false)",
+            migrations.RunSQL.noop,
+        ),
     ]

@@ -643,4 +643,10 @@ class Migration(migrations.Migration):
                 "constraints": [models.UniqueConstraint(fields=("look_up", "task", "payload"), name="waiter_once")],
             },
         ),
+        # Autovacuum's default waits until a fifth of a table is dead, and claims would wade through all of that.
+        migrations.RunSQL(
+            "ALTER TABLE mailings_lookup SET (autovacuum_vacuum_scale_factor = 0.005, autovacuum_vacuum_threshold = 1000,"
+            " autovacuum_analyze_scale_factor = 0.02, autovacuum_vacuum_cost_limit = 1000, vacuum_truncate = false)",
+            migrations.RunSQL.noop,
+        ),
     ]

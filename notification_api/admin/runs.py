@@ -6,7 +6,7 @@ from django import forms
 from django.apps import apps
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import URLPattern, path
 from django.utils.html import format_html
@@ -96,11 +96,14 @@ class RunAdmin(RecordAdmin):
 
     def retry_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         run = _run_if(may_launch(request), pk)
-        report_retried(request, runs.retry_failed(run, request.user))
+        if not _is_cleaned(request, run):
+            report_retried(request, runs.retry_failed(run, request.user))
         return redirect(admin_url(Mailing.objects.filter(pk=run.mailing_id, last_run_id=run.name).first() or run))
 
     def follow_up_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         run = _run_if(may_watch(request) and request.user.has_perm("mailings.add_mailing"), pk)
+        if _is_cleaned(request, run):
+            return redirect(admin_url(run))
         form = FollowUpForm(run, request.POST or None)
         if not form.is_valid():
             return admin_page(self, request, "follow_up", title=_("Follow up %(title)s") % {"title": run}, form=form)
@@ -109,8 +112,10 @@ class RunAdmin(RecordAdmin):
         messages.success(request, _("This is the follow-up. It is a draft: choose its template, then send it."))
         return redirect(admin_url(draft))
 
-    def export_view(self, request: HttpRequest, pk: int) -> StreamingHttpResponse:
+    def export_view(self, request: HttpRequest, pk: int) -> HttpResponseBase:
         run = _run_if(request.user.has_perm("notification_api.view_delivery"), pk)
+        if _is_cleaned(request, run):
+            return redirect(admin_url(run))
         history.note(request.user, run, _("Exported the deliveries."))
         headers = {"Content-Disposition": f'attachment; filename="run-{run.pk}.csv"'}
         return StreamingHttpResponse(export.csv_of(run), content_type="text/csv; charset=utf-8", headers=headers)
@@ -141,3 +146,9 @@ def _run_if(is_allowed: bool, pk: int) -> Run:
     if not is_allowed:
         raise PermissionDenied
     return get_object_or_404(Run, pk=pk)
+
+
+def _is_cleaned(request: HttpRequest, run: Run) -> bool:
+    if run.cleaned_at:
+        messages.error(request, runs.cleaned_text())
+    return bool(run.cleaned_at)

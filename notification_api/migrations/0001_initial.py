@@ -41,6 +41,7 @@ class Migration(migrations.Migration):
                                 ("receipts", "Post receipts"),
                                 ("inbox", "Read and mark inboxes, and make inbox tokens"),
                                 ("contacts", "Change contacts, consent and suppressions"),
+                                ("metrics", "Read metrics and the workers' health"),
                             ],
                             max_length=20,
                         ),
@@ -101,7 +102,25 @@ class Migration(migrations.Migration):
                 ("read_at", models.DateTimeField(blank=True, null=True)),
             ],
             options={
-                "indexes": [models.Index(fields=["user_id", "created_at"], name="inbox_by_user")],
+                "indexes": [
+                    models.Index(fields=["user_id", "created_at"], name="inbox_by_user"),
+                    models.Index(fields=["created_at"], name="inbox_by_age"),
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Meter",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("channel", models.CharField(max_length=10)),
+                ("provider", models.TextField()),
+                ("outcome", models.CharField(max_length=10)),
+                ("deliveries", models.BigIntegerField()),
+                ("cost", models.DecimalField(decimal_places=6, max_digits=20)),
+            ],
+            options={
+                "default_permissions": (),
+                "constraints": [models.UniqueConstraint(fields=("channel", "provider", "outcome"), name="one_meter")],
             },
         ),
         migrations.CreateModel(
@@ -214,6 +233,12 @@ class Migration(migrations.Migration):
                 ("started_at", models.DateTimeField(null=True)),
                 ("resumed_at", models.DateTimeField(null=True)),
                 ("finished_at", models.DateTimeField(null=True, verbose_name="ended")),
+                ("cleaned_at", models.DateTimeField(help_text="When retention began to delete its rows.", null=True)),
+                ("has_rows", models.BooleanField(default=True, help_text="Until retention has deleted the last.")),
+                (
+                    "chunk_digests",
+                    models.TextField(blank=True, help_text="Once cleaned: 16 characters of each, to tell a repeat by."),
+                ),
                 (
                     "budget",
                     models.ForeignKey(
@@ -464,6 +489,8 @@ class Migration(migrations.Migration):
                 ("deliveries", models.IntegerField(db_default=0)),
                 ("cost", models.DecimalField(db_default=0, decimal_places=6, max_digits=20)),
                 ("hour", models.DateTimeField(db_default=task_queue.clock.ThisHour(), db_index=True)),
+                ("is_new", models.BooleanField(db_default=True)),
+                ("provider", models.TextField(blank=True, db_default="")),
                 (
                     "run",
                     models.ForeignKey(
@@ -482,6 +509,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="run",
             index=models.Index(condition=models.Q(("finished_at__isnull", True)), fields=["status"], name="run_open"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(condition=models.Q(("has_rows", True)), fields=["finished_at"], name="run_with_rows"),
         ),
         migrations.AddConstraint(
             model_name="run",
@@ -566,6 +597,14 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="delivery",
             index=models.Index(
+                condition=models.Q(("channel", "email"), _negated=True),
+                fields=["channel", "id"],
+                name="delivery_by_channel",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="delivery",
+            index=models.Index(
                 django.db.models.functions.comparison.Collate(django.db.models.functions.text.Lower("address"), "C"),
                 condition=models.Q(("channel__in", ["email", "sms"]), models.Q(("address", ""), _negated=True)),
                 name="delivery_by_address",
@@ -603,5 +642,55 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(
                 fields=("run", "user_id", "notification_id"), name="one_cascade_per_user"
             ),
+        ),
+        migrations.AddIndex(
+            model_name="tally",
+            index=models.Index(condition=models.Q(("is_new", True)), fields=["id"], name="tally_new"),
+        ),
+        # Autovacuum's default waits until a fifth of a table is dead, and claims would wade through all of that.
+        migrations.RunSQL(
+            "ALTER TABLE notification_api_delivery SET (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 20000,"
+            " autovacuum_analyze_scale_factor = 0.02, autovacuum_vacuum_cost_limit = 1000, vacuum_truncate = false)",
+            migrations.RunSQL.noop,
+        ),
+        migrations.RunSQL(
+            "ALTER TABLE notification_api_cascade SET (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 20000,"
+            " autovacuum_analyze_scale_factor = 0.02, autovacuum_vacuum_cost_limit = 1000, vacuum_truncate = false)",
+            migrations.RunSQL.noop,
+        ),
+        migrations.RunSQL(
+            "ALTER TABLE notification_api_notification SET (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 20000,"
+            " autovacuum_analyze_scale_factor = 0.02, autovacuum_vacuum_cost_limit = 1000, vacuum_truncate = false)",
+            migrations.RunSQL.noop,
+        ),
+        migrations.RunSQL(
+            "ALTER TABLE notification_api_inboxmessage SET (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 20000,"
+            " autovacuum_analyze_scale_factor = 0.02, autovacuum_vacuum_cost_limit = 1000, vacuum_truncate = false)",
+            migrations.RunSQL.noop,
+        ),
+        migrations.RunSQL(
+            "ALTER TABLE notification_api_promoday SET (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 20000,"
+            " autovacuum_analyze_scale_factor = 0.02, autovacuum_vacuum_cost_limit = 1000, vacuum_truncate = false)",
+            migrations.RunSQL.noop,
+        ),
+        migrations.RunSQL(
+            "ALTER TABLE notification_api_tally SET (autovacuum_vacuum_scale_factor = 0.005, autovacuum_vacuum_threshold = 1000,"
+            " autovacuum_analyze_scale_factor = 0.02, autovacuum_vacuum_cost_limit = 1000, vacuum_truncate = false)",
+            migrations.RunSQL.noop,
+        ),
+        migrations.RunSQL(
+            "ALTER TABLE notification_api_nudge SET (autovacuum_vacuum_scale_factor = 0.005, autovacuum_vacuum_threshold = 1000,"
+            " autovacuum_analyze_scale_factor = 0.02, autovacuum_vacuum_cost_limit = 1000, vacuum_truncate = false)",
+            migrations.RunSQL.noop,
+        ),
+        migrations.RunSQL(
+            "ALTER TABLE notification_api_run SET (autovacuum_vacuum_scale_factor = 0.005, autovacuum_vacuum_threshold = 1000,"
+            " autovacuum_analyze_scale_factor = 0.02, autovacuum_vacuum_cost_limit = 1000, vacuum_truncate = false)",
+            migrations.RunSQL.noop,
+        ),
+        migrations.RunSQL(
+            "ALTER TABLE notification_api_chunk SET (autovacuum_vacuum_scale_factor = 0.005, autovacuum_vacuum_threshold = 1000,"
+            " autovacuum_analyze_scale_factor = 0.02, autovacuum_vacuum_cost_limit = 1000, vacuum_truncate = false)",
+            migrations.RunSQL.noop,
         ),
     ]

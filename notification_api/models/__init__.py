@@ -1,7 +1,7 @@
 """The Notification API's tables."""
 
 from notification_api.models.deliveries import Cascade, Delivery, InboxMessage, Nudge, PromoDay
-from notification_api.models.runs import Budget, Chunk, Notification, Run, Tally
+from notification_api.models.runs import Budget, Chunk, Meter, Notification, Run, Tally
 from notification_api.models.tokens import ApiToken
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "Chunk",
     "Delivery",
     "InboxMessage",
+    "Meter",
     "Notification",
     "Nudge",
     "PromoDay",

@@ -80,7 +80,7 @@ class Delivery(QueueRow):
             ),
             models.Index(fields=["lease_expires_at"], condition=Q(state="sending"), name="delivery_sending"),
             models.Index(fields=["run"], condition=Q(state="waiting", shelf="stopped"), name="delivery_stopped"),
-            # For staff's lists. A message that is sent at the first try never enters these two.
+            # For staff's lists. An email that is sent at the first try never enters these three.
             models.Index(
                 fields=["run", "state", "id"],
                 condition=Q(run__isnull=False, state__in=["waiting", "skipped", "failed", "expired", "cancelled"]),
@@ -91,6 +91,7 @@ class Delivery(QueueRow):
                 condition=Q(run__isnull=False) & ~Q(reason=""),
                 name="delivery_by_reason",
             ),
+            models.Index(fields=["channel", "id"], condition=~Q(channel="email"), name="delivery_by_channel"),
             # An Auth API cannot be asked who has an address.
             models.Index(
                 Collate(Lower("address"), "C"),
@@ -172,7 +173,10 @@ class InboxMessage(models.Model):
     read_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:
-        indexes = [models.Index(fields=["user_id", "created_at"], name="inbox_by_user")]
+        indexes = [
+            models.Index(fields=["user_id", "created_at"], name="inbox_by_user"),
+            models.Index(fields=["created_at"], name="inbox_by_age"),
+        ]
 
     def __str__(self) -> str:
         return self.title

@@ -95,12 +95,17 @@ class Run(models.Model):
     resumed_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(_("ended"), null=True)
 
+    cleaned_at = models.DateTimeField(null=True, help_text="When retention began to delete its rows.")
+    has_rows = models.BooleanField(default=True, help_text="Until retention has deleted the last.")
+    chunk_digests = models.TextField(blank=True, help_text="Once cleaned: 16 characters of each, to tell a repeat by.")
+
     class Meta:
         verbose_name = _("run")
         verbose_name_plural = _("runs")
         indexes = [
             models.Index(fields=["mailing_id", "id"], name="run_by_mailing"),
             models.Index(fields=["status"], condition=Q(finished_at__isnull=True), name="run_open"),
+            models.Index(fields=["finished_at"], condition=Q(has_rows=True), name="run_with_rows"),
         ]
         constraints = [
             models.UniqueConstraint(fields=["mailing_id", "name"], name="one_run_per_occurrence"),
@@ -118,6 +123,10 @@ class Run(models.Model):
 
     def __str__(self) -> str:
         return self.title
+
+    @property
+    def log_ids(self) -> dict[str, object]:
+        return {"mailing_id": self.mailing_id, "run_id": self.name}
 
     @property
     def is_paused(self) -> bool:
@@ -186,6 +195,29 @@ class Tally(models.Model):
     deliveries = models.IntegerField(db_default=0)
     cost = money_field(db_default=0)
     hour = models.DateTimeField(db_default=ThisHour(), db_index=True)
+    # Folding adds a new row to the Meter, and drops its provider.
+    is_new = models.BooleanField(db_default=True)
+    provider = models.TextField(blank=True, db_default="")
+
+    class Meta:
+        indexes = [models.Index(fields=["id"], condition=Q(is_new=True), name="tally_new")]
 
     def __str__(self) -> str:
         return f"{self.recipients} {self.outcome}"
+
+
+class Meter(models.Model):
+    """Totals over all runs. They only rise: a retry or a late receipt adds an outcome, and takes none back."""
+
+    channel = models.CharField(max_length=10)
+    provider = models.TextField()
+    outcome = models.CharField(max_length=10)
+    deliveries = models.BigIntegerField()
+    cost = money_field()
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["channel", "provider", "outcome"], name="one_meter")]
+
+    def __str__(self) -> str:
+        return f"{self.deliveries} {self.outcome}"

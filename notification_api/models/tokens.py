@@ -14,6 +14,7 @@ class Scope(models.TextChoices):
     RECEIPTS = "receipts", _("Post receipts")
     INBOX = "inbox", _("Read and mark inboxes, and make inbox tokens")
     CONTACTS = "contacts", _("Change contacts, consent and suppressions")
+    METRICS = "metrics", _("Read metrics and the workers' health")
 
 
 def every_scope() -> list[str]:

@@ -19,6 +19,7 @@ from recipients.forms import ContactForm
 from recipients.models import Category, Contact, ContactQuerySet
 
 MAX_COUNTED = 10_000
+MAX_SCANNED = 50_000
 
 
 class CategoryFilter(admin.SimpleListFilter):
@@ -74,6 +75,9 @@ class ContactAdmin(ImportPages, BuiltInDirectoryAdmin):
         # A whole address or id is found through its index; a part of one needs a scan.
         if ids := search_term.strip() and people.contact_ids(search_term):
             return queryset.filter(pk__in=ids), False
+        if search_term.strip() and Contact.objects.all()[MAX_SCANNED:].exists():
+            messages.info(request, _("There are so many contacts that only the start of a name or email is searched."))
+            return queryset.filter(pk__in=people.contact_ids_by_start(search_term)), False
         return super().get_search_results(request, queryset, search_term)
 
     @admin.display(description=_("contact"))

@@ -1,6 +1,7 @@
 import django.contrib.postgres.fields
 import django.contrib.postgres.indexes
 import django.db.models.deletion
+import django.db.models.functions.comparison
 import django.db.models.functions.text
 import django.db.models.lookups
 from django.db import migrations, models
@@ -133,7 +134,12 @@ class Migration(migrations.Migration):
                 (
                     "changed_via",
                     models.CharField(
-                        choices=[("link", "Unsubscribe link"), ("api", "API"), ("staff", "Staff")],
+                        choices=[
+                            ("link", "Unsubscribe link"),
+                            ("api", "API"),
+                            ("staff", "Staff"),
+                            ("erasure", "Erasure"),
+                        ],
                         max_length=10,
                         verbose_name="changed through",
                     ),
@@ -235,6 +241,12 @@ class Migration(migrations.Migration):
                 "verbose_name_plural": "contacts",
                 "indexes": [
                     django.contrib.postgres.indexes.GinIndex(fields=["categories"], name="contact_categories"),
+                    models.Index(
+                        django.db.models.functions.comparison.Collate(
+                            django.db.models.functions.text.Lower("name"), "C"
+                        ),
+                        name="contact_name",
+                    ),
                     django.contrib.postgres.indexes.HashIndex(
                         condition=models.Q(("phone", ""), _negated=True), fields=["phone"], name="contact_phone"
                     ),
@@ -318,6 +330,7 @@ class Migration(migrations.Migration):
                             ("opt_out", "Opt-out"),
                             ("dead_token", "Dead token"),
                             ("manual", "Manual"),
+                            ("erased", "Erased user: no promotional messages"),
                         ],
                         default="manual",
                         max_length=20,

@@ -24,6 +24,7 @@ class Consent(models.Model):
         LINK = "link", _("Unsubscribe link")
         API = "api", _("API")
         STAFF = "staff", _("Staff")
+        ERASURE = "erasure", _("Erasure")
 
     # Not a foreign key: the user may live in the Auth API, and a refusal must outlive a contact.
     user_id = KeyField(_("user id"), primary_key=True, max_length=user_ids.MAX_LENGTH, db_collation="C")
@@ -54,6 +55,7 @@ class Suppression(models.Model):
         OPT_OUT = "opt_out", _("Opt-out")
         DEAD_TOKEN = "dead_token", _("Dead token")
         MANUAL = "manual", _("Manual")
+        ERASED = "erased", _("Erased user: no promotional messages")
 
     channel = models.CharField(_("channel"), max_length=10, choices=Channel.choices)
     address = models.TextField(

@@ -11,7 +11,7 @@ from django.contrib.postgres.indexes import GinIndex, HashIndex
 from django.core.exceptions import ValidationError
 from django.db import models, transaction
 from django.db.models import F, Func, Q, Value
-from django.db.models.functions import Lower
+from django.db.models.functions import Collate, Lower
 from django.db.models.lookups import Exact
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
@@ -120,6 +120,7 @@ class Contact(models.Model):
         verbose_name_plural = _("contacts")
         indexes = [
             GinIndex(fields=["categories"], name="contact_categories"),
+            models.Index(Collate(Lower("name"), "C"), name="contact_name"),
             HashIndex(fields=["phone"], condition=~Q(phone=""), name="contact_phone"),
             models.Index(
                 fields=["subscription_expires_at"],

@@ -17,7 +17,7 @@ class Migration(migrations.Migration):
             name="Heartbeat",
             fields=[
                 ("name", models.TextField(primary_key=True, serialize=False)),
-                ("role", models.CharField(max_length=20)),
+                ("role", models.TextField()),
                 ("at", models.DateTimeField()),
                 ("alive_until", models.DateTimeField()),
             ],
@@ -102,5 +102,26 @@ class Migration(migrations.Migration):
                     )
                 ],
             },
+        ),
+        migrations.CreateModel(
+            name="Timing",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.TextField()),
+                ("result", models.CharField(max_length=10)),
+                ("bucket", models.FloatField()),
+                ("runs", models.BigIntegerField()),
+                ("seconds", models.FloatField()),
+            ],
+            options={
+                "default_permissions": (),
+                "constraints": [models.UniqueConstraint(fields=("name", "result", "bucket"), name="one_timing")],
+            },
+        ),
+        # Autovacuum's default waits until a fifth of a table is dead, and claims would wade through all of that.
+        migrations.RunSQL(
+            "ALTER TABLE task_queue_task SET (autovacuum_vacuum_scale_factor = 0.005, autovacuum_vacuum_threshold = 1000,"
+            " autovacuum_analyze_scale_factor = 0.02, autovacuum_vacuum_cost_limit = 1000, vacuum_truncate = false)",
+            migrations.RunSQL.noop,
         ),
     ]

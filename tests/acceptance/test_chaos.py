@@ -6,13 +6,7 @@ import re
 from collections import Counter, defaultdict
 from contextlib import closing
 
-import pytest
-from django.core.management import call_command
-from django.db import connection
-
 from notification_api.models import InboxMessage, Run
-from notify_project.database.cluster import Cluster
-from notify_project.database.url import database_settings
 from task_queue import db
 from tests.support.auth_api import FakeAuthApi
 from tests.support.chaos import BUDGET, BUSY_FAULTS, IDLE_FAULTS, SMS_PRICE, Chaos
@@ -31,25 +25,6 @@ PARTIAL_RUNS = """
 SELECT count(*) FROM notification_api_run run
 WHERE recipients IS DISTINCT FROM (SELECT sum(size) FROM notification_api_chunk WHERE run_id = run.id)
 """
-
-
-@pytest.fixture
-def cluster(tmp_path, django_db_blocker):
-    """A server of this test's own, since it will be crashed."""
-    server = Cluster(tmp_path / "postgres")
-    server.create()
-    server.start()
-    usual = dict(connection.settings_dict)
-    with django_db_blocker.unblock():
-        connection.close()
-        connection.settings_dict.update(database_settings(server.url))
-        try:
-            call_command("migrate", verbosity=0)
-            yield server
-        finally:
-            connection.close()
-            connection.settings_dict.update(usual)
-            server.stop(immediate=True)
 
 
 def make_users():

@@ -25,7 +25,7 @@ def test_the_command_prints_a_working_token_alone_and_stores_only_its_hash(clien
 
 
 def test_a_token_made_in_the_admin_is_shown_once_and_can_be_revoked(admin_client):
-    page = admin_client.post("/admin/notification_api/apitoken/add/", {"name": "billing"})
+    page = admin_client.post("/admin/notification_api/apitoken/add/", {"name": "billing", "scopes": ["read"]})
     secret = re.search(r'id="new-token">(\S+)<', page.text)[1]
     assert "no-store" in page["Cache-Control"]
     assert status_with(admin_client, secret) == 200

@@ -57,6 +57,7 @@ def test_each_page_and_action_is_open_to_its_roles_alone():
         ("get", f"{mailing}/categories"): {E, SE},
         ("post", f"{mailing}/audience"): {E, SE},
         ("post", f"{mailing}/occurrences"): {E, SE},
+        ("post", "transports/providerhealth/hold"): {O},
         ("post", "mailings/template/preview"): {E, SE, SU},
         ("post", "mailings/template/test"): {E, SE},
         ("post", f"mailings/datasource/{source.pk}/try"): {O},

@@ -53,6 +53,7 @@ def test_each_threshold_goes_once_however_often_the_scheduler_runs(clock):
         clock.set(f"2027-02-{day:02}T08:00Z")
         sent[day] = sent_by_a_pass() + sent_by_a_pass()
     assert {day: texts for day, texts in sent.items() if texts} == {3: ["6 has 3"], 5: ["6 has 1"]}
+    call_command("cleanup", verbosity=0)
     assert not Reminded.objects.exists()
 
 

@@ -36,9 +36,11 @@ class Fleet:
         process = self.start(*arguments)
         assert process.wait(PATIENCE_SECONDS) == 0, self.output
 
-    def start(self, *arguments):
+    def start(self, *arguments, through=()):
+        """`through` is a command that runs the rest."""
+        command = [*through, *self.program, *arguments]
         with (self.folder / "output.log").open("a") as log:
-            process = subprocess.Popen([*self.program, *arguments], env=self.env, cwd="/", stdout=log, stderr=log)
+            process = subprocess.Popen(command, env=self.env, cwd="/", stdout=log, stderr=log)
         self._started.append(process)
         return process
 

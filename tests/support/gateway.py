@@ -71,8 +71,8 @@ class Request:
 
 
 class Gateway:
-    def __init__(self, *, tls: bool = False, certificate_for: str = HOST):
-        self.tls = tls
+    def __init__(self, *, tls: bool = False, certificate_for: str = HOST, host: str = HOST):
+        self.tls, self.host = tls, host
         self.on_request = lambda request: None
         self.delay = 0.0
         self.requests: list[Request] = []
@@ -108,7 +108,7 @@ class Gateway:
 
     @property
     def base_url(self) -> str:
-        return f"{'https' if self.tls else 'http'}://{HOST}:{self.port}"
+        return f"{'https' if self.tls else 'http'}://{self.host}:{self.port}"
 
     def webhook_url(self, secret: str = SECRET, **options) -> str:
         """The provider URL, with these options. `ca_file=None` leaves the gateway's certificate untrusted."""
@@ -169,7 +169,7 @@ class Gateway:
     def _bind(self) -> None:
         self._listener = socket.socket()
         self._listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        self._listener.bind((HOST, self.port))
+        self._listener.bind((self.host, self.port))
         self.port = self._listener.getsockname()[1]
 
     def _accept(self) -> None:

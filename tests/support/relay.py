@@ -102,7 +102,9 @@ class Relay:
         smtputf8: bool = False,
         size_limit: int | None = None,
         certificate_for: str = HOST,
+        host: str = HOST,
     ):
+        self.host = host
         self.pipelining, self.tls, self.login, self.mechanisms = pipelining, tls, login, mechanisms
         self.smtputf8, self.size_limit = smtputf8, size_limit
         self.on_mail = self.on_rcpt = self.on_data = lambda _: None
@@ -128,7 +130,7 @@ class Relay:
             authority.cert_pem.write_to_path(self.ca_file)
             self._context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             authority.issue_cert(self._certificate_for).configure_cert(self._context)
-        self._socket = _bind(0)
+        self._socket = _bind(self.host, 0)
         self.port = self._socket.getsockname()[1]
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="relay", daemon=True)
@@ -150,7 +152,7 @@ class Relay:
         login = ":".join(quote(part, safe="") for part in self.login) + "@" if self.login else ""
         options = {"ca_file": self.ca_file if self.tls else None, **options}
         query = urlencode({name: value for name, value in options.items() if value is not None}, quote_via=quote)
-        return f"{scheme}://{login}{HOST}:{self.port}?{query}".rstrip("?")
+        return f"{scheme}://{login}{self.host}:{self.port}?{query}".rstrip("?")
 
     @property
     def open_connections(self) -> int:
@@ -204,7 +206,7 @@ class Relay:
             self._server.close()
             self._server = None
             # Staying bound keeps anything else from taking the port meanwhile.
-            self._socket = _bind(self.port)
+            self._socket = _bind(self.host, self.port)
 
     async def _cut(self) -> None:
         while tasks := asyncio.all_tasks() - {asyncio.current_task()}:
@@ -306,9 +308,9 @@ class _Session(SMTP):
         return await self._act(answer)
 
 
-def _bind(port: int) -> socket.socket:
+def _bind(host: str, port: int) -> socket.socket:
     # asyncio sets TCP_NODELAY only on sockets that name their protocol.
     bound = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    bound.bind((HOST, port))
+    bound.bind((host, port))
     return bound

@@ -1,11 +1,14 @@
-import django.db.models.functions.datetime
 from django.db import migrations, models
+
+import task_queue.clock
 
 
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = []
+    dependencies = [
+        ("task_queue", "0001_initial"),  # For queue_now().
+    ]
 
     operations = [
         migrations.CreateModel(
@@ -23,10 +26,7 @@ class Migration(migrations.Migration):
                 (
                     "created_at",
                     models.DateTimeField(
-                        db_default=django.db.models.functions.datetime.Now(),
-                        db_index=True,
-                        editable=False,
-                        verbose_name="created",
+                        db_default=task_queue.clock.QueueNow(), db_index=True, editable=False, verbose_name="created"
                     ),
                 ),
             ],
@@ -51,6 +51,18 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name": "provider",
                 "verbose_name_plural": "providers",
+            },
+        ),
+        migrations.CreateModel(
+            name="Hold",
+            fields=[
+                ("id", models.SmallIntegerField(primary_key=True, serialize=False)),
+                ("since", models.DateTimeField(db_default=task_queue.clock.QueueNow())),
+                ("reason", models.TextField(blank=True)),
+            ],
+            options={
+                "default_permissions": (),
+                "constraints": [models.CheckConstraint(condition=models.Q(("id", 1)), name="hold_only_one")],
             },
         ),
     ]

@@ -10,7 +10,7 @@ from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from notification_api import runs
-from scheduler.passes import start_due_mailings, start_due_reminders
+from scheduler.passes import ask_for_daily_clean_up, start_due_mailings, start_due_reminders
 from task_queue import db
 from task_queue.heartbeats import Pulse
 
@@ -47,6 +47,7 @@ class Command(BaseCommand):
             counts["failed" if attempt.failed else "waiting" if attempt.waits else "started"] += 1
         if abandoned := runs.abandon_overdue():
             self.stdout.write(f"Abandoned {abandoned} runs whose chunks did not all arrive within a day.")
+        ask_for_daily_clean_up()
         return counts
 
     def _loop(self) -> None:

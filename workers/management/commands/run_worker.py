@@ -1,28 +1,63 @@
 """The `run_worker` command."""
 
+import argparse
 import logging
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
+from mailings.plans import CHANNELS
+from task_queue.models import Priority
 from transports.providers import providers
-from workers.processes import run_workers
+from workers import batches
+from workers.processes import StopSignal, run_workers
+from workers.scope import Scope
 
 logger = logging.getLogger(__name__)
 
 MAX_PROCESSES = 64
 
 
+def _some_of(choices: Sequence[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        names = [name.strip() for name in text.split(",")]
+        if not set(names) <= set(choices):
+            raise argparse.ArgumentTypeError(f"name any of {', '.join(choices)}, separated by commas")
+        return names
+
+    return parse
+
+
 class Command(BaseCommand):
     help = "Runs tasks and sends deliveries. On SIGTERM or Ctrl-C it finishes what is in flight and frees the rest."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--processes", type=int, default=1, metavar="N", help="Worker processes (default: 1)")
-        parser.add_argument("--drain", action="store_true", help="Exit once nothing is due or in flight")
+        add = parser.add_argument
+        add("--processes", type=int, default=1, metavar="N", help="Processes, or Celery batches at once (default: 1)")
+        add("--drain", action="store_true", help="Exit once nothing is due or in flight")
+        add("--time-limit", type=float, default=math.inf, metavar="SECONDS", help="Then take no more work, and exit")
+        add("--channels", type=_some_of(CHANNELS), action="extend", help="Only these, such as email,sms")
+        add("--priorities", type=_some_of(Priority.values), action="extend", help="Only these, such as high,normal")
 
-    def handle(self, *args: Any, processes: int, drain: bool, **options: Any) -> None:
+    def handle(self, *args: Any, processes: int, drain: bool, time_limit: float, **options: Any) -> None:
         if not 1 <= processes <= MAX_PROCESSES:
             raise CommandError(f"--processes must be from 1 to {MAX_PROCESSES}.")
-        names = [provider.name for found in providers().values() for provider in found]
-        logger.info("Worker started. Providers: %s", ", ".join(names))
-        run_workers(processes, drain)
+        if not time_limit > 0:
+            raise CommandError("--time-limit must be above 0.")
+        scope = Scope(
+            tuple(channel for channel in CHANNELS if channel in (options["channels"] or CHANNELS)),
+            tuple(sorted({Priority(name).rank for name in options["priorities"] or Priority.values})),
+        )
+        if settings.CELERY_BROKER_URL:
+            logger.info("Handing batches of %s to Celery", scope)
+            stop = StopSignal()
+            batches.feed(scope, processes, lambda: stop.received, drain, time_limit)
+            return
+        names = [
+            provider.name for found in providers().values() for provider in found if provider.channel in scope.channels
+        ]
+        logger.info("Worker started for %s. Providers: %s", scope, ", ".join(names) or "none")
+        run_workers(processes, scope, drain, time_limit)

@@ -1,0 +1,25 @@
+"""The application behind `celery -A notify_project worker`."""
+
+import os
+from typing import Any
+
+import django
+from celery.signals import setup_logging
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "notify_project.settings")
+django.setup()
+
+from workers import batches  # noqa: E402
+from workers.scope import Scope  # noqa: E402
+
+app = batches.celery_app()
+
+
+@setup_logging.connect
+def keep_our_log(**kwargs: Any) -> None:
+    """While this signal has a receiver, Celery leaves the log's format and masking alone."""
+
+
+@app.task(name=batches.TASK)
+def work(channels: list[str], ranks: list[int], at_once: int) -> None:
+    batches.work(Scope(tuple(channels), tuple(ranks)), at_once)

@@ -1,0 +1,74 @@
+"""System checks for settings that are each valid, but do not fit together."""
+
+import importlib.util
+import ipaddress
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.core.checks import CheckMessage, Error, Warning
+from django.core.exceptions import ImproperlyConfigured
+from django.db import DatabaseError
+
+from notify_project.command_runner import unapplied_migrations
+from transports.base import Provider
+from transports.providers import providers
+
+
+def check_remote_providers(**kwargs: object) -> list[CheckMessage]:
+    real = _real_providers()
+    return _public_url_warning(real) if any(not _is_loopback(each.host) for each in real) else []
+
+
+def check_local_providers(**kwargs: object) -> list[CheckMessage]:
+    """A relay on loopback may be a developer's sink, or it may be Postfix. In production it is real."""
+    real = _real_providers()
+    return _public_url_warning(real) if real and all(_is_loopback(each.host) for each in real) else []
+
+
+def _real_providers() -> list[Provider]:
+    try:
+        return [each for found in providers().values() for each in found if each.scheme != "capture"]
+    except ImproperlyConfigured:
+        return []  # transports.E001 reports that.
+
+
+def _public_url_warning(real: list[Provider]) -> list[CheckMessage]:
+    if not _is_loopback(urlsplit(settings.PUBLIC_URL).hostname or ""):
+        return []
+    problem = (
+        f"PUBLIC_URL is {settings.PUBLIC_URL}, but messages go out through {real[0].name}. "
+        "Nobody could open their unsubscribe links, and no provider could call back."
+    )
+    hint = "Set PUBLIC_URL to the address at which your users reach Notify, such as https://notify.example.com."
+    return [Warning(problem, hint=hint, id="notify.W001")]
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified
+
+
+def check_celery(**kwargs: object) -> list[CheckMessage]:
+    if not settings.CELERY_BROKER_URL:
+        return []
+    if not importlib.util.find_spec("celery"):
+        hint = "Install the extra `celery`, or unset CELERY_BROKER_URL."
+        return [Error("CELERY_BROKER_URL is set, but Celery is not installed.", hint=hint, id="notify.E002")]
+    if not settings.CELERY_BROKER_URL.startswith(("amqp://", "amqps://", "pyamqp://")):
+        hint = "It looks like amqp://user:password@rabbitmq.example.com/vhost."
+        return [Error("CELERY_BROKER_URL is not the address of a RabbitMQ.", hint=hint, id="notify.E003")]
+    return []
+
+
+def check_migrations(**kwargs: object) -> list[CheckMessage]:
+    """For --deploy alone: `migrate` runs the other checks. Notify's own commands look for themselves."""
+    try:
+        unapplied = unapplied_migrations()
+    except DatabaseError as error:
+        problem = f"The database cannot be asked for its migrations: {' '.join(str(error).split())}"
+        return [Error(problem, hint="Check DATABASE_URL, and run `migrate`.", id="notify.E004")]
+    problem = f"{len(unapplied)} migrations are not applied: {', '.join(unapplied[:3])}{'…' * (len(unapplied) > 3)}"
+    return [Error(problem, hint="Run `migrate`.", id="notify.E005")] if unapplied else []

@@ -1,0 +1,139 @@
+"""The metrics for Prometheus. All are read from the database, so any web process gives the whole installation's."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from django.db.models import Count, Q, Sum
+from django.utils import timezone
+from prometheus_client import Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.registry import Collector
+
+from events.models.broker import SILENCE, SetAsideMessage, Topic
+from mailings.models import Mailing
+from notification_api import inbox, sql
+from notification_api.models import Run
+from recipients.models import CheckDay
+from scheduler.models import CleanUpDay, Reminder
+from task_queue import clock, db, registry, timings
+from task_queue.heartbeats import life_of
+from task_queue.models import Rank, Timing
+from transports import health, hold
+from workers import backlogs
+
+Samples = Mapping[Any, float | Decimal]  # By the label's value, or by a tuple of those.
+ROLES = ("scheduler", "worker")
+
+
+class Metrics(Collector):
+    def collect(self) -> Iterable[Metric]:
+        now = clock.now()
+        return [*_queues(), *_tasks(), *_sending(now), *_events(now), *_processes(now)]
+
+
+def _family(kind: Any, name: str, help_text: str, labels: str, samples: Samples) -> Metric:
+    family = kind(f"notify_{name}", help_text, labels=labels.split())
+    for values, number in sorted(samples.items()):
+        family.add_metric([values] if isinstance(values, str) else values, float(number))
+    return family
+
+
+def _gauge(name: str, help_text: str, labels: str, samples: Samples) -> Metric:
+    return _family(GaugeMetricFamily, name, help_text, labels, samples)
+
+
+def _counter(name: str, help_text: str, labels: str, samples: Samples) -> Metric:
+    return _family(CounterMetricFamily, name, help_text, labels, samples)
+
+
+def _priority(rank: int) -> str:
+    return Rank(rank).name.lower()
+
+
+def _queues() -> Iterator[Metric]:
+    depths = {(each.queue, _priority(each.rank), each.state): each.count for each in backlogs.depths()}
+    yield _gauge(
+        "queue_depth", f"Waiting work. Rows are counted up to {backlogs.COUNTED}.", "queue priority state", depths
+    )
+    ages = {(each.queue, _priority(each.rank)): each.age.total_seconds() for each in backlogs.ages()}
+    yield _gauge("queue_oldest_due_seconds", "For how long the oldest due work has waited.", "queue priority", ages)
+    found = backlogs.waiting_recipients()
+    waiting = {
+        (_priority(rank), status): found.get((rank, status == "paused"), 0)
+        for rank in Rank.values
+        for status in ("in_progress", "paused")
+    }
+    yield _gauge("recipients_waiting", "Recipients of started runs who have no outcome yet.", "priority run", waiting)
+
+
+def _tasks() -> Iterator[Metric]:
+    # Known series start at zero, or Prometheus would miss their first rise.
+    by_task: dict[str, list[Timing]] = {name: [] for name in registry.handlers}
+    for row in Timing.objects.all():
+        by_task.setdefault(row.name, []).append(row)
+    seconds = HistogramMetricFamily("notify_task_seconds", "How long each try of a task ran.", labels=["task"])
+    tries: Counter[tuple[str, str]] = Counter()
+    for name, rows in sorted(by_task.items()):
+        edges = {str(edge): edge for edge in timings.BUCKETS} | {"+Inf": timings.BEYOND}
+        buckets = [(text, sum(row.runs for row in rows if row.bucket <= edge)) for text, edge in edges.items()]
+        seconds.add_metric([name], buckets, sum(row.seconds for row in rows))
+        tries.update({(name, each): sum(row.runs for row in rows if row.result == each) for each in timings.RESULTS})
+    yield seconds
+    yield _counter("task_tries", "Tries of tasks, by whether they were done, retried or failed.", "task result", tries)
+
+
+def _sending(now: datetime) -> Iterator[Metric]:
+    providers = health.states()
+    known = [(each.channel, each.name) for each in providers] + [("inbox", inbox.PROVIDER.name)]
+    outcomes = Counter({(*pair, outcome): 0 for pair in known for outcome in ("sent", "failed")})
+    spend: dict[tuple[str, str], Decimal] = defaultdict(Decimal, dict.fromkeys(known, Decimal(0)))
+    for channel, provider, outcome, deliveries, cost in db.rows(sql.METERS):
+        if deliveries:
+            outcomes[channel, provider, outcome] += deliveries
+        if cost:
+            spend[channel, provider] += cost
+    yield _counter("deliveries", "Deliveries that have reached an outcome.", "channel provider outcome", outcomes)
+    yield _counter("spend", "What messages have cost.", "channel provider", spend)
+    today = CheckDay.objects.filter(day=timezone.localdate(now, timezone.get_default_timezone())).first()
+    yield _gauge("address_checks_spend_today", "What today's checks have cost.", "", {(): today.spent if today else 0})
+    broken = {(each.channel, each.name): bool(each.broken_since) for each in providers}
+    yield _gauge("provider_broken", "1 while a provider is broken.", "channel provider", broken)
+    paused = {(each.channel, each.name): each.paused for each in providers}
+    yield _gauge("provider_paused", "1 while a provider is paused.", "channel provider", paused)
+    yield _gauge("sending_held", "1 while all sending is on hold.", "", {(): bool(hold.current())})
+    runs = Run.objects.filter(finished_at=None, status=Run.Status.PAUSED).aggregate(
+        staff=Count("pk", filter=Q(note="")), failures=Count("pk", filter=~Q(note=""))
+    )
+    yield _gauge("runs_paused", "Paused runs, by what paused them.", "by", runs)
+    failing = {
+        "mailing": Mailing.objects.filter(status__in=["Pending", "Failed"]).exclude(last_error="").count(),
+        "reminder": Reminder.objects.filter(enabled=True).exclude(last_error="").count(),
+    }
+    yield _gauge("handovers_failing", "Mailings and reminders that could not start.", "kind", failing)
+
+
+def _events(now: datetime) -> Iterator[Metric]:
+    topics = Topic.objects.filter(enabled=True).annotate(lag=Sum("partitions__lag", default=0))
+    yield _gauge("consumer_lag", "Kafka messages not yet read.", "topic", {each.name: each.lag for each in topics})
+    up = {
+        each.name: bool(each.heartbeat_at and now - each.heartbeat_at < SILENCE and not each.problem) for each in topics
+    }
+    yield _gauge("consumer_up", "1 while a consumer reads the topic. Otherwise its lag is out of date.", "topic", up)
+    set_aside = SetAsideMessage.objects.filter(state=SetAsideMessage.State.SET_ASIDE)[: backlogs.COUNTED].count()
+    yield _gauge("set_aside_messages", "Kafka messages that could not be read as events.", "", {(): set_aside})
+
+
+def _processes(now: datetime) -> Iterator[Metric]:
+    lives = {role: life_of(role) for role in ROLES}
+    alive = {role: life.alive for role, life in lives.items()}
+    yield _gauge("processes_alive", "Processes with a fresh heartbeat.", "role", alive)
+    ages = {role: (now - life.last_at).total_seconds() for role, life in lives.items() if life.last_at}
+    yield _gauge("heartbeat_age_seconds", "Since the last scheduler pass and worker heartbeat.", "role", ages)
+    done_at = CleanUpDay.objects.values_list("done_at", flat=True).first()
+    cleaned = {(): (now - done_at).total_seconds()} if done_at else {}
+    yield _gauge("cleanup_age_seconds", "Since retention last ran to its end.", "", cleaned)
+    size = db.value("SELECT pg_database_size(current_database())")
+    yield _gauge("database_bytes", "The size of the database.", "", {(): size})

@@ -1,0 +1,1 @@
+"""Exports and erases all that is held about one person."""

@@ -1,0 +1,120 @@
+"""Erases a person. Their deliveries stay under a random name, so that each run still accounts for everyone."""
+
+import secrets
+import time
+from collections import Counter
+
+from django.db import OperationalError, transaction
+from django.db.models import Q, TextField, Value
+from django.db.models.functions import Cast, Replace
+
+from notification_api.models import Nudge, Run
+from notification_api.sql import DELIVERIES
+from notify_project.privacy.person import Person, sole_runs
+from recipients import suppression
+from recipients.models import Channel, Consent, Suppression
+from recipients.user_ids import ERASED_PREFIX
+from task_queue import db, wakeup
+from task_queue.clock import QueueNow
+from transports.models import ProviderHealth
+from workers.models import Rehearsal, RehearsalChunk
+
+PATIENCE_SECONDS = 90
+DEADLOCK = "40P01"
+DELETED = (
+    *("history", "matches", "events", "inbox", "captured_messages", "daily_cap", "reminders"),
+    *("set_aside_messages", "address_checks", "contact"),
+)
+
+# The ends of a chunk's range may be the very id.
+RENAME_IN_CHUNKS = """
+UPDATE notification_api_chunk SET user_ids = array_replace(user_ids, %(old)s, %(new)s), (lowest, highest) = (
+    SELECT coalesce(min(id COLLATE "C"), ''), coalesce(max(id COLLATE "C"), '') FROM unnest(user_ids) AS id
+    WHERE id <> %(old)s)
+WHERE run_id = ANY(%(runs)s::bigint[]) AND CASE WHEN %(old)s BETWEEN lowest AND highest THEN %(old)s = ANY(user_ids) END
+"""
+
+
+class InFlight(Exception):
+    """A worker holds a message to this person, and would write their address back."""
+
+
+def erase(person: Person) -> Counter[str]:
+    """Returns how many rows of each kind were deleted or emptied. Raises InFlight, having changed nothing."""
+    deadline, counts = time.monotonic() + PATIENCE_SECONDS, Counter[str]()
+    while True:
+        try:
+            counts += _erase_once(person, person.run_pks())
+            # A worker that had read a chunk just before may have made one more delivery.
+            if not person.rows()["deliveries"].exists():
+                return counts
+        except (InFlight, OperationalError) as error:
+            if time.monotonic() > deadline or (isinstance(error, OperationalError) and db.sqlstate(error) != DEADLOCK):
+                raise
+            time.sleep(0.1)
+
+
+@transaction.atomic
+def _erase_once(person: Person, run_pks: list[int]) -> Counter[str]:
+    rows = person.rows()
+    # In the workers' own order. While a run is locked, nobody expands its chunks.
+    list(
+        Run.objects.filter(pk__in=run_pks, finished_at=None).order_by("pk").select_for_update(no_key=True).values("pk")
+    )
+    list(rows["cascades"].order_by("pk").select_for_update().values("pk"))
+    counts = Counter(audiences=len(run_pks), deliveries=len(rows["deliveries"].select_for_update().values("pk")))
+    if rows["deliveries"].filter(lease_expires_at__gt=QueueNow()).exists():
+        raise InFlight
+    counts["notifications"] = rows["notifications"].update(values={}, to={}, is_erased=True)
+    sole_runs(run_pks).update(context={})
+    for user_id in person.ids:
+        _rename(person, user_id, run_pks)
+    for name in DELETED:
+        counts[name] = rows[name].delete()[0]
+    _forget_mentions(person)
+    _keep_unsubscribed(person)
+    wakeup.wake(DELIVERIES)
+    return counts
+
+
+def _rename(person: Person, old: str, run_pks: list[int]) -> None:
+    new, rows = ERASED_PREFIX + secrets.token_hex(8), person.rows()
+    cascades, deliveries = rows["cascades"].filter(user_id=old), rows["deliveries"].filter(user_id=old)
+    db.execute(RENAME_IN_CHUNKS, old=old, new=new, runs=run_pks)
+    # A nudge that a worker has just taken still names the old id, so each cascade gets a new one.
+    Nudge.objects.bulk_create(
+        Nudge(run_id=run_pk, user_id=new, notification_id=notification_pk, rank=rank)
+        for run_pk, notification_pk, rank in cascades.filter(outcome="").values_list(
+            "run", "notification_id", "run__rank"
+        )
+    )
+    untaken = Nudge.objects.filter(user_id=old).select_for_update(skip_locked=True)
+    Nudge.objects.filter(pk__in=list(untaken.values_list("pk", flat=True))).update(user_id=new)
+    cascades.update(user_id=new)
+    rows["notifications"].filter(user_id=old).update(user_id=new)
+    # An expired lease ends here, so that a frozen worker cannot record under it.
+    unfinished = deliveries.filter(finished_at=None)
+    unfinished.update(state="waiting", lease_expires_at=None, due_at=QueueNow(), parked=False, shelf="")
+    deliveries.update(user_id=new, address="", detail="")
+
+
+def _forget_mentions(person: Person) -> None:
+    if person.user_id:
+        unrehearsed = RehearsalChunk.objects.filter(user_ids__contains=[person.user_id]).values("rehearsal")
+        quoting = Rehearsal.objects.alias(text=Cast("forecast", TextField()))
+        quoting.filter(Q(pk__in=unrehearsed) | Q(text__contains=f'"{person.user_id}"')).delete()
+    for address in person.written:
+        quoted = ProviderHealth.objects.filter(last_error__contains=address)
+        quoted.update(last_error=Replace("last_error", Value(address), Value("(erased)")))
+
+
+def _keep_unsubscribed(person: Person) -> None:
+    """By id, and by a hash of each address, since an imported file may bring them back under another id."""
+    rows = person.rows()
+    rows["consent"].delete()
+    if person.user_id:
+        refusals = dict.fromkeys(Channel.values, False)
+        Consent.objects.create(user_id=person.user_id, changed_via=Consent.Via.ERASURE, **refusals)
+    for channel, address in person.addresses:
+        if channel != "push" or Suppression.objects.filter(suppression.of_address(address)).exists():
+            suppression.erase(channel, address)

@@ -1,0 +1,41 @@
+"""All that is held about a person, as plain data."""
+
+from typing import Any
+
+from django.db.models import F
+
+from notification_api.models import Run
+from notify_project.privacy.person import Person, sole_runs
+
+# Without an entry here, a table is given whole. What sensitive rules hold is never shown, and cascades are machinery.
+COLUMNS = {
+    "deliveries": (
+        "id user_id channel step address state reason detail provider attempts cost notification_id"
+        " created_at sent_at delivered_at read_at finished_at"
+    ),
+    "matches": "event_id rule_id state detail due_at notification_id",
+    "notifications": "id user_id to expires_at is_sensitive values",
+    "set_aside_messages": "topic partition offset created_at reason sensitive value",
+    "history": "action_time object_repr change_message",
+}
+
+
+def export(person: Person) -> dict[str, Any]:
+    rows = person.rows()
+    del rows["cascades"]
+    named = {"deliveries": {"mailing_id": F("run__mailing_id"), "run_name": F("run__name"), "title": F("run__title")}}
+    held = {
+        name: list(found.order_by("pk").values(*COLUMNS.get(name, "").split(), **named.get(name, {})))
+        for name, found in rows.items()
+    }
+    for row in held["notifications"]:
+        row["values"] = None if row["is_sensitive"] else row["values"]
+    for row in held["set_aside_messages"]:
+        row["value"] = None if row["sensitive"] else bytes(row["value"]).decode(errors="replace")
+    run_pks = person.run_pks()
+    values = dict(sole_runs(run_pks).values_list("pk", "context"))
+    audiences = [
+        {"mailing_id": run.mailing_id, "run_name": run.name, "title": run.title, "values": values.get(run.pk)}
+        for run in Run.objects.filter(pk__in=run_pks).only("mailing_id", "name", "title").order_by("pk")
+    ]
+    return {"user_id": person.user_id or None, "addresses": person.written, **held, "audiences": audiences}

@@ -1,0 +1,155 @@
+"""Who a person is, and the rows that are about them. Export and erasure both start from here."""
+
+import argparse
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib.admin.models import LogEntry
+from django.core.management.base import CommandError
+from django.db.models import BooleanField, Q, QuerySet
+from django.db.models.expressions import RawSQL
+
+from events.models.broker import SetAsideMessage
+from events.models.events import Event, Match
+from notification_api import people
+from notification_api.models import Cascade, Delivery, InboxMessage, Notification, PromoDay, Run
+from notification_api.notifications import stand_in
+from recipients import suppression
+from recipients.address_keys import address_key
+from recipients.directory import DirectoryError, Profile
+from recipients.models import AddressCheck, Consent, Contact, Suppression
+from recipients.selection import get_directory
+from recipients.user_ids import normalize_user_id
+from scheduler.models import Reminded
+from task_queue import db
+from transports.models import CapturedMessage
+
+RUNS_WITH_USERS = """
+SELECT DISTINCT run_id FROM notification_api_chunk, unnest(%(ids)s::text[]) AS wanted
+WHERE CASE WHEN wanted BETWEEN lowest AND highest THEN wanted = ANY(user_ids) END
+"""
+NOTHING = Q(pk__in=[])
+
+
+@dataclass(frozen=True)
+class Person:
+    user_id: str  # Blank for someone who is known by an address alone.
+    addresses: frozenset[tuple[str, str]]  # Each with its channel.
+
+    @property
+    def ids(self) -> list[str]:
+        """With those under which events wrote to their addresses directly."""
+        return [each for each in [self.user_id, *sorted({stand_in(address) for address in self.written})] if each]
+
+    @property
+    def written(self) -> list[str]:
+        return sorted({address for channel, address in self.addresses if channel != "push"})
+
+    def run_pks(self) -> list[int]:
+        """The runs that have them in a chunk. This reads every chunk that might."""
+        return [pk for (pk,) in db.rows(RUNS_WITH_USERS, ids=self.ids)]
+
+    def rows(self) -> dict[str, QuerySet[Any]]:
+        theirs = Q(user_id__in=self.ids)
+        deliveries = Delivery.objects.filter(theirs)
+        events = Event.objects.filter(
+            Q(user_id__in=self.ids) | Q(self._any("to__email__iexact", "to__phone"), user_id="")
+        )
+        emails = [address_key(channel, address) for channel, address in self.addresses if channel == "email"]
+        return {
+            "contact": Contact.objects.filter(pk=self.user_id),
+            "consent": Consent.objects.filter(pk__in=self.ids),
+            "suppressions": self._suppressions(),
+            "address_checks": AddressCheck.objects.filter(key__in=emails),
+            "deliveries": deliveries,
+            "cascades": Cascade.objects.filter(theirs, run__in=deliveries.values("run")),
+            "notifications": Notification.objects.filter(pk__in=deliveries.values("notification_id")),
+            "events": events,
+            "matches": Match.objects.filter(event__in=events),
+            "inbox": InboxMessage.objects.filter(theirs),
+            "captured_messages": CapturedMessage.objects.filter(theirs | self._any("to__iexact")),
+            "daily_cap": PromoDay.objects.filter(theirs),
+            "reminders": Reminded.objects.filter(theirs),
+            "set_aside_messages": self._set_aside(),
+            "history": self._history(),
+        }
+
+    def _any(self, *lookups: str) -> Q:
+        return Q(NOTHING, *((lookup, each) for lookup in lookups for each in self.written), _connector=Q.OR)
+
+    def _suppressions(self) -> QuerySet[Suppression]:
+        found = [suppression.of_address(address) & Q(channel=channel) for channel, address in self.addresses]
+        return Suppression.objects.filter(Q(Q(channel="inbox", key=self.user_id), *found, _connector=Q.OR))
+
+    def _set_aside(self) -> QuerySet[SetAsideMessage]:
+        """Those that quote an address. They could not be read, so an id in one may as well be an order's."""
+        test = "position(encode(convert_to(%s, 'UTF8'), 'escape') IN lower(encode(value, 'escape'))) > 0"
+        found = [RawSQL(test, [f'"{address.lower()}"'], BooleanField()) for address in self.written]
+        return SetAsideMessage.objects.filter(Q(NOTHING, *found, _connector=Q.OR))
+
+    def _history(self) -> QuerySet[LogEntry]:
+        about = Q(content_type__app_label="recipients") & (
+            Q(content_type__model__in=["contact", "consent"], object_id__in=self.ids) | self._any("object_repr__iexact")
+        )
+        tests = [Q(change_message__icontains=f" {address}.") for address in self.written]
+        return LogEntry.objects.filter(Q(about, *tests, _connector=Q.OR))
+
+
+def sole_runs(run_pks: list[int]) -> QuerySet[Run]:
+    """Those of them that had no other recipient, so that their values are about this person."""
+    return Run.objects.filter(pk__in=run_pks, recipients=1)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("user", help="A user id; or an email address or phone number that belongs to one user")
+    parser.add_argument("--address", action="append", default=[], help="One more of their addresses. May be repeated")
+    parser.add_argument("--no-directory", action="store_true", help="Do not ask the directory for their addresses")
+
+
+def find(user: str, more: Iterable[str], ask_directory: bool) -> Person:
+    """Raises CommandError."""
+    try:
+        user_id, addresses = normalize_user_id(user), {_read_address(each) for each in more}
+        if _looks_like_address(user) and not _is_known(user_id):
+            addresses.add(_read_address(user))
+            user_id = _owner_of(user)
+        profile = get_directory().profiles([user_id]).get(user_id) if ask_directory and user_id else None
+    except ValueError as error:
+        raise CommandError(f"{str(error).rstrip('.')}.") from None
+    except DirectoryError as error:
+        raise CommandError(f"{error} With --no-directory, only the addresses that Notify holds are used.") from None
+    for each in [*Contact.objects.filter(pk=user_id), *([profile] if isinstance(profile, Profile) else [])]:
+        addresses |= {("email", each.email), ("sms", each.phone), *(("push", token) for token in each.push_tokens)}
+    return Person(user_id, frozenset(pair for pair in addresses | _addresses_used(user_id) if pair[1].strip()))
+
+
+def _looks_like_address(text: str) -> bool:
+    return "@" in text or text.startswith("+")
+
+
+def _read_address(text: str) -> tuple[str, str]:
+    channel = "email" if "@" in text else "sms"
+    return channel, suppression.clean_address(channel, text)
+
+
+def _is_known(user_id: str) -> bool:
+    return any(model.objects.filter(pk=user_id).exists() for model in (Contact, Consent)) or bool(
+        Delivery.objects.filter(user_id=user_id).order_by("user_id").values("pk")[:1]
+    )
+
+
+def _owner_of(address: str) -> str:
+    owners = [each for each in people.user_ids_for(address) if each != address and not each.startswith("to:")]
+    if len(owners) > 1:
+        raise ValueError(f"That address belongs to several users: {', '.join(owners)}. Name one by id")
+    return owners[0] if owners else ""
+
+
+def _addresses_used(user_id: str) -> set[tuple[str, str]]:
+    """Not those that an event named in place of the profile's, which may be somebody else's."""
+    deliveries = Delivery.objects.filter(user_id=user_id, channel__in=["email", "sms"])
+    overridden = Notification.objects.filter(pk__in=deliveries.values("notification_id")).filter(
+        Q(is_erased=True) | ~Q(to={})
+    )
+    return set(deliveries.exclude(notification_id__in=overridden.values("pk")).values_list("channel", "address"))

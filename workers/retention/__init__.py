@@ -1,0 +1,1 @@
+"""Deletes what has grown old, a batch at a time."""

@@ -1,0 +1,69 @@
+"""What retention deletes, and what keeps a row past its time."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.conf import settings
+from django.contrib.sessions.models import Session
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from events.models.events import CallOff, Event, Match
+from mailings.data_sources.registry import MAX_CACHE_SECONDS
+from mailings.models import LookUp
+from notification_api.models import InboxMessage, Notification, PromoDay
+from recipients.models import ContactImport
+from recipients.tasks import KEPT as KEEP_UPLOADS
+from scheduler.models import Reminded
+from task_queue.models import Task
+from transports.models import CapturedMessage
+from workers.models import Rehearsal
+from workers.retention.runs import clean_runs
+from workers.retention.sweeps import Batch, Sweep
+
+Rows = QuerySet[Any]
+PAST_EVERYWHERE = timedelta(days=2)  # A date that old has passed in every time zone.
+
+
+def steps() -> dict[str, Callable[[str], Batch]]:
+    """By name, which queued tasks hold."""
+    answers = timedelta(seconds=MAX_CACHE_SECONDS)
+    return {
+        "deliveries and chunks": clean_runs,
+        "events": Sweep(Event, settings.KEEP_EVENTS, _old_events, is_in_order=True, before_deleting=_delete_matches),
+        "call-offs": Sweep(CallOff, settings.KEEP_EVENTS, _spent_call_offs),
+        "done tasks": Sweep(Task, settings.KEEP_TASKS, _older("finished_at", state="done"), is_in_order=True),
+        "failed tasks": Sweep(
+            Task, settings.KEEP_FAILED_TASKS, _older("finished_at", state="failed"), is_in_order=True
+        ),
+        "inbox messages": Sweep(InboxMessage, settings.KEEP_INBOX, _older("created_at"), is_indexed=True),
+        "captured messages": Sweep(CapturedMessage, settings.KEEP_CAPTURED, _older("created_at"), is_in_order=True),
+        "rehearsals": Sweep(Rehearsal, settings.KEEP_DELIVERIES, _older("finished_at"), size=100),
+        "uploads": Sweep(ContactImport, KEEP_UPLOADS, _older("created_at"), size=1),
+        "cached answers": Sweep(LookUp, answers, _older("due_at", state=LookUp.State.IDLE), size=200),
+        "daily caps": Sweep(PromoDay, PAST_EVERYWHERE, _older("day")),
+        "past reminders": Sweep(Reminded, PAST_EVERYWHERE, _older("expires_on"), is_indexed=True),
+        "sessions": Sweep(Session, timedelta(), _older("expire_date")),
+    }
+
+
+def _older(field: str, **conditions: str) -> Callable[[Rows, datetime], Rows]:
+    return lambda rows, before: rows.filter(**{f"{field}__lt": before}, **conditions)
+
+
+def _old_events(events: Rows, before: datetime) -> Rows:
+    """One stays while it waits, for the full period after it fell due, and while it can still be called off."""
+    unsent = Notification.objects.filter(pk=OuterRef("notification_id"), run__finished_at=None)
+    needed = Q(state=Match.State.WAITING) | Q(state=Match.State.NOTIFIED, due_at__gte=before)
+    matches = Match.objects.filter(needed | Q(Exists(unsent), key__isnull=False), event=OuterRef("pk"))
+    return events.filter(~Exists(matches), created_at__lt=before)
+
+
+def _delete_matches(event_pks: list[int]) -> None:
+    Match.objects.filter(event__in=event_pks).delete()
+
+
+def _spent_call_offs(call_offs: Rows, before: datetime) -> Rows:
+    its_event = Event.objects.filter(pk=OuterRef("event_pk"))
+    waiting = Match.objects.filter(key=OuterRef("key"), state=Match.State.WAITING)
+    return call_offs.filter(~Exists(its_event), ~Exists(waiting))
