@@ -37,7 +37,7 @@ class _AnyAccept(BaseContentNegotiation):
 class _Watched(APIView):
     schema = None
     scopes = (Scope.METRICS,)
-    content_negotiation_class = _AnyAccept  # type: ignore[assignment]
+    content_negotiation_class = _AnyAccept
 
 
 class MetricsView(_Watched):

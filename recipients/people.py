@@ -38,8 +38,8 @@ def contact_ids(term: str) -> list[str]:
 def contact_ids_by_start(term: str) -> list[str]:
     """Those whose name or email begins so, in any case. As ranges, which the indexes serve in any collation."""
     first = Lower(Value(term.strip()))
-    by_name = Contact.objects.alias(key=Collate(Lower("name"), "C"))
-    by_email = Contact.objects.exclude(email="").alias(key=Lower("email"))
+    by_name = Contact.objects.annotate(key=Collate(Lower("name"), "C"))
+    by_email = Contact.objects.exclude(email="").annotate(key=Lower("email"))
     ranges = [(by_name, "\U0010ffff"), (by_email, "zzzz")]
     found = [
         contacts.filter(key__gte=first, key__lt=Lower(Value(term.strip() + end)), key__startswith=first).order_by("key")

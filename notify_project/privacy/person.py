@@ -119,7 +119,8 @@ def find(user: str, more: Iterable[str], ask_directory: bool) -> Person:
         raise CommandError(f"{str(error).rstrip('.')}.") from None
     except DirectoryError as error:
         raise CommandError(f"{error} With --no-directory, only the addresses that Notify holds are used.") from None
-    for each in [*Contact.objects.filter(pk=user_id), *([profile] if isinstance(profile, Profile) else [])]:
+    records: list[Contact | Profile] = list(Contact.objects.filter(pk=user_id))
+    for each in records + ([profile] if isinstance(profile, Profile) else []):
         addresses |= {("email", each.email), ("sms", each.phone), *(("push", token) for token in each.push_tokens)}
     return Person(user_id, frozenset(pair for pair in addresses | _addresses_used(user_id) if pair[1].strip()))
 

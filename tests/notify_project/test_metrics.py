@@ -105,7 +105,7 @@ def test_outcomes_and_spend_are_exact_and_never_fall(api, relay, sms, settings):
     assert counts() == expected | {("email", True, "sent"): 40}
 
 
-def test_tasks_are_timed_and_their_retries_counted_across_workers(api, monkeypatch):
+def test_tasks_are_timed_and_their_retries_counted_across_workers(api, monkeypatch, clock):
     failures = iter([ValueError()])
 
     def fail_once():
@@ -115,12 +115,8 @@ def test_tasks_are_timed_and_their_retries_counted_across_workers(api, monkeypat
     monkeypatch.setitem(sample_tasks.hooks, "flaky", fail_once)
     for name in ("flaky", "a"):
         enqueue(sample_tasks.Leased(name))
-        with working():
-            eventually(
-                lambda name=name: (
-                    sample_tasks.Category.objects.filter(name=name).exists() and not read(api, "queue_depth")
-                )
-            )
+        drain()
+        clock.advance(seconds=101)
     tries = [read(api, "task_tries_total", task="tests.leased", result=each) for each in ("done", "retried", "failed")]
     assert tries == [2, 1, 0]
     assert read(api, "task_seconds_bucket", task="tests.leased", le="300.0") == 3

@@ -71,7 +71,7 @@ def test_each_kind_goes_at_its_age_and_totals_wishes_and_repeat_guards_stay(api,
     assert (SeenEvent.objects.count(), left()) == (2, set())
 
 
-def test_a_cleaned_run_knows_its_chunks_and_says_why_it_cannot_be_used(api, admin_client, clock, relay):
+def test_a_cleaned_run_knows_its_chunks_and_says_why_it_cannot_be_used(api, client, admin_user, clock, relay):
     relay.on_rcpt = lambda address: "552 5.2.2 Full"
     chunk = {"mailing_id": str(uuid.uuid4()), "run_id": "a", "total_chunk": 2, "title": "News"}
     chunk |= {"template": make_template().pk, "context": {"name": "Ann"}}
@@ -94,8 +94,9 @@ def test_a_cleaned_run_knows_its_chunks_and_says_why_it_cannot_be_used(api, admi
     for action, body in (("retry-failed", {}), ("follow-up", {"outcome": "failed"})):
         answer = api.post(f"/api/v1/mailings/{mailing.pk}/{action}/", body)
         assert (answer.status_code in (400, 409), "deleted" in answer.text) == (True, True)
+    client.force_login(admin_user)
     for action in ("retry-failed", "follow-up", "export"):
-        assert "deleted" in admin_client.post(f"/admin/notification_api/run/{run.pk}/{action}/", follow=True).text
+        assert "deleted" in client.post(f"/admin/notification_api/run/{run.pk}/{action}/", follow=True).text
 
 
 def test_what_is_unfinished_or_still_needed_stays_at_any_age(api, clock, rule, post):  # noqa: F811
