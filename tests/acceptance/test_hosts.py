@@ -1,13 +1,10 @@
 """Workers on three hosts: one is cut off in mid-run, and one has a clock that is seven minutes fast."""
 
 import email.utils
-import glob
 import time
 from collections import Counter
 from contextlib import closing
 from decimal import Decimal
-
-import pytest
 
 from notification_api.models import Delivery
 from task_queue import db
@@ -22,7 +19,6 @@ from tests.support.working import eventually
 
 USERS, RATE, CONNECTIONS, PAID = 600, 100, 2, 150
 SKEW_SECONDS = 420
-FAKETIME = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
 
 
 def open_to(network, cluster):
@@ -36,7 +32,6 @@ def open_to(network, cluster):
 
 
 @needs("ip", "iproute2")
-@pytest.mark.skipif(not FAKETIME, reason="libfaketime is missing: install the package libfaketime")
 def test_nobody_is_lost_and_the_rate_and_the_budget_hold(cluster, tmp_path):
     arrivals = []
     with (
@@ -52,9 +47,9 @@ def test_nobody_is_lost_and_the_rate_and_the_budget_hold(cluster, tmp_path):
             "SMS_URL": gateway.webhook_url(connections=CONNECTIONS, price="0.05", timeout=3),
             "LEASE_SECONDS": "3",
         }
-        fast_clock = ["env", f"LD_PRELOAD={FAKETIME[0]}", f"FAKETIME=+{SKEW_SECONDS}", "FAKETIME_DONT_FAKE_MONOTONIC=1"]
+        fleet.with_faults()
         fleet.start("run_worker", through=steady.shell)
-        fleet.start("run_worker", through=[*skewed.shell, *fast_clock, "FAKETIME_FORCE_MONOTONIC_FIX=0"])
+        fleet.start("run_worker", through=[*skewed.shell, "/usr/bin/env", f"CLOCK_SKEW_SECONDS={SKEW_SECONDS}"])
         fleet.start("run_worker", through=unlucky.shell)
         eventually(lambda: life_of("worker").alive == 3)
 

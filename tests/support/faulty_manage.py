@@ -2,16 +2,22 @@
 
 They are: a message to an address starting "poison"; the answer to a check of one starting "fatal"; and the commit of
 a batch that holds a Kafka message with the key "fatal", before its offset is released.
+CLOCK_SKEW_SECONDS puts the process's clock ahead.
 """
 
 import os
 import signal
 import sys
+import time
 from pathlib import Path
 
 import django
 
 if __name__ == "__main__":
+    if skew := os.environ.get("CLOCK_SKEW_SECONDS"):
+        import time_machine
+
+        time_machine.travel(time.time() + float(skew)).start()
     sys.path[0] = str(Path(__file__).resolve().parents[2])
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "notify_project.settings")
     django.setup()

@@ -145,7 +145,7 @@ class Gateway:
         if self._thread:
             self._stopped.set()
             # Closing a listener does not wake its accept() on every system.
-            with suppress(OSError), socket.create_connection((HOST, self.port)):
+            with suppress(OSError), socket.create_connection((self.host, self.port)):
                 self._thread.join()
             self._thread.join()
             self._thread = None

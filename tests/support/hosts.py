@@ -27,9 +27,9 @@ class Network:
         try:
             for host in self.hosts:
                 ip("netns", "add", host.name)
-                ip("link", "add", host.name, "type", "veth", "peer", "name", "eth0", "netns", host.name)
+                ip("link", "add", host.name, "type", "veth", "peer", "name", "cable", "netns", host.name)
                 ip("address", "add", self.address, "peer", host.address, "dev", host.name)
-                ip("-n", host.name, "address", "add", host.address, "peer", self.address, "dev", "eth0")
+                ip("-n", host.name, "address", "add", host.address, "peer", self.address, "dev", "cable")
                 ip("link", "set", host.name, "up")
                 host.plug_in()
         except subprocess.CalledProcessError as error:
@@ -50,8 +50,8 @@ class Host:
         self.shell = [program("ip"), "netns", "exec", name]
 
     def plug_in(self):
-        ip("-n", self.name, "link", "set", "eth0", "up")
+        ip("-n", self.name, "link", "set", "cable", "up")
 
     def cut_off(self):
         """Packets vanish, and no connection is closed. At the host's end, so that our route to it stays."""
-        ip("-n", self.name, "link", "set", "eth0", "down")
+        ip("-n", self.name, "link", "set", "cable", "down")
