@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from django.db.models import Value
+from django.db.models import F, Value
 from django.db.models.functions import Collate, Lower
 
 from recipients.address_keys import address_key
@@ -38,11 +38,11 @@ def contact_ids(term: str) -> list[str]:
 def contact_ids_by_start(term: str) -> list[str]:
     """Those whose name or email begins so, in any case. As ranges, which the indexes serve in any collation."""
     first = Lower(Value(term.strip()))
-    by_name = Contact.objects.annotate(key=Collate(Lower("name"), "C"))
-    by_email = Contact.objects.exclude(email="").annotate(key=Lower("email"))
+    by_name = Contact.objects.alias(key=Collate(Lower("name"), "C"))
+    by_email = Contact.objects.exclude(email="").alias(key=Lower("email"))
     ranges = [(by_name, "\U0010ffff"), (by_email, "zzzz")]
     found = [
-        contacts.filter(key__gte=first, key__lt=Lower(Value(term.strip() + end)), key__startswith=first).order_by("key")
+        contacts.filter(key__gte=first, key__lt=Lower(Value(term.strip() + end)), key__startswith=first)
         for contacts, end in ranges
     ]
-    return [pk for each in found for pk in each.values_list("pk", flat=True)[:MAX_BY_START]]
+    return [pk for each in found for pk in each.order_by(F("key")).values_list("pk", flat=True)[:MAX_BY_START]]
