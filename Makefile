@@ -8,7 +8,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 ISOLATED := env -i PATH="$$PATH" NOTIFY_ENV_FILE=/dev/null NOTIFY_DEMO=0 SECRET_KEY=only-for-checks
 RUSSIAN := notify_project/locale/ru/LC_MESSAGES/django
 
-.PHONY: run test bench chaos lint format translations install install-dev
+.PHONY: run test bench chaos fuzz lint format translations install install-dev
 
 # exec, so that a signal sent to make reaches `up` and not a shell.
 run: install
@@ -27,6 +27,11 @@ bench: install $(PEERS:%=%/installed.stamp)
 chaos: install-dev
 	CHAOS_RECIPIENTS=100000 CHAOS_FAULTS=60 CHAOS_SEED=$(or $(SEED),1) \
 		$(BIN)/python -m pytest --capture=no tests/acceptance/test_chaos.py -k nobody_is_lost $(ARGS)
+
+# Schemathesis has an environment of its own, since it pins pytest and Hypothesis too. SEED works here as well.
+fuzz: install-dev .venv/fuzz/bin/schemathesis
+	SCHEMATHESIS="$(CURDIR)/.venv/fuzz/bin/schemathesis" FUZZ_SEED=$(or $(SEED),1) \
+		$(BIN)/python -m pytest --capture=no tests/acceptance/fuzz_api.py $(ARGS)
 
 lint: install-dev
 	$(BIN)/ruff check .
@@ -66,6 +71,10 @@ install-dev: install .venv/dev.stamp
 	@$(BIN)/python -m venv $*
 	@$*/bin/python -m pip install --quiet --disable-pip-version-check -r benchmarks/requirements.txt
 	@touch $@
+
+.venv/fuzz/bin/schemathesis: | $(BIN)/pip
+	@$(BIN)/python -m venv .venv/fuzz
+	@.venv/fuzz/bin/python -m pip install --quiet --disable-pip-version-check schemathesis==4.32.5
 
 $(BIN)/pip:
 	@$(or $(PYTHON),false) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \

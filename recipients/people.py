@@ -1,8 +1,9 @@
 """Reads what staff typed as a user id, an email address or a phone number."""
 
 from contextlib import suppress
+from typing import Any
 
-from django.db.models import F, Value
+from django.db.models import QuerySet, Value
 from django.db.models.functions import Collate, Lower
 
 from recipients.address_keys import address_key
@@ -40,9 +41,9 @@ def contact_ids_by_start(term: str) -> list[str]:
     first = Lower(Value(term.strip()))
     by_name = Contact.objects.alias(key=Collate(Lower("name"), "C"))
     by_email = Contact.objects.exclude(email="").alias(key=Lower("email"))
-    ranges = [(by_name, "\U0010ffff"), (by_email, "zzzz")]
+    ranges: list[tuple[QuerySet[Any], str]] = [(by_name, "\U0010ffff"), (by_email, "zzzz")]
     found = [
         contacts.filter(key__gte=first, key__lt=Lower(Value(term.strip() + end)), key__startswith=first)
         for contacts, end in ranges
     ]
-    return [pk for each in found for pk in each.order_by(F("key")).values_list("pk", flat=True)[:MAX_BY_START]]
+    return [pk for each in found for pk in each.order_by("key").values_list("pk", flat=True)[:MAX_BY_START]]
