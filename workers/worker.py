@@ -46,7 +46,7 @@ class Worker:
         self._dispatch = threading.Event()
         self._nudged = threading.Event()
         configured = {**providers(), "inbox": [inbox.PROVIDER]}
-        self._lanes = {channel: Lane(channel, configured[channel], self._on_room) for channel in scope.channels}
+        self._lanes = {channel: Lane(channel, configured.get(channel, []), self._on_room) for channel in scope.channels}
         self._leases = leases.LeaseKeeper(Delivery._meta.db_table, Delivery.State.SENDING, DELIVERIES)
         self._recorder = Recorder(self._leases, self._lanes, self._nudged.set)
         self._preparer = Preparer(self._recorder)

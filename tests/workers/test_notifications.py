@@ -63,7 +63,7 @@ def test_a_run_stays_open_for_its_day_and_then_ends(clock):
     for _ in range(5):
         first = notify(origin).run
     drain()
-    runs.fold_open_tallies()
+    runs.fold_other_tallies()
     assert (report_of(first).run.status, first.name, Tally.objects.count()) == ("in_progress", "2027-03-01", 2)
     clock.advance(days=1)
     assert notify(origin).run.name == "2027-03-02"
