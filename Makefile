@@ -16,7 +16,7 @@ run: install
 
 # pytest also holds requirements.txt to pyproject.toml.
 test: lint
-	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=8 $(ARGS)
+	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=8 --maxschedchunk=8 $(ARGS)
 
 # PEERS= leaves the peers out. ARGS="slow_relay --rounds 1" chooses benchmarks.
 PEERS ?= .venv/peers

@@ -9,6 +9,11 @@ from notify_project.watchdog import Watchdog
 from tests.support.isolation import run_folder, throwaway_cluster
 
 
+def pytest_xdist_auto_num_workers(config):
+    """One more than the cores, since many tests wait for a lease or a server."""
+    return (os.cpu_count() or 1) + 1
+
+
 def pytest_configure(config):
     if hasattr(config, "workerinput"):
         return

@@ -15,7 +15,7 @@ pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.usefixtures("
 WARNINGS = ("scheduler has never run", "scheduler has stopped", "No worker is alive", "being captured")
 
 
-def test_it_warns_of_a_stopped_scheduler_missing_workers_and_capturing(admin_client, clock, settings):
+def test_it_warns_of_a_stopped_scheduler_missing_workers_and_capturing(admin_client, clock, settings, fleet):
     def warnings():
         page = admin_client.get("/admin/").text
         return [words for words in WARNINGS if words in page]
@@ -25,7 +25,7 @@ def test_it_warns_of_a_stopped_scheduler_missing_workers_and_capturing(admin_cli
     with working():
         eventually(lambda: warnings() == ["being captured"])
     assert "No worker is alive" in warnings()
-    drain()  # As from cron, which will start it again.
+    fleet.run("run_worker", "--drain")  # As from cron, which will start it again.
     clock.advance(minutes=1)
     settings.PROVIDER_URLS = {"email": "smtp://127.0.0.1:9", "sms": "", "push": ""}
     assert warnings() == []

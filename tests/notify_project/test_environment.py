@@ -76,7 +76,7 @@ def test_an_empty_value_means_the_default(load):
     settings = load(CHUNK_SIZE="", DATABASE_URL="", PUBLIC_URL="", PORT="8123")
 
     assert (settings.CHUNK_SIZE, settings.PUBLIC_URL) == (1000, "http://127.0.0.1:8123")
-    assert not settings.SESSION_COOKIE_SECURE
+    assert not hasattr(settings, "SESSION_COOKIE_SECURE")
 
 
 def test_hosts_origins_and_cookies_follow_the_public_url(load):
