@@ -40,15 +40,6 @@ class CompiledContent:
             raise _in_language(error, tag) from None
         return rendered
 
-    def uses(self, variable: str, channel: str, language: str) -> bool:
-        """Whether the text that `render` would choose refers to the variable. False if there is no such text."""
-        key = (channel, language, False)
-        try:
-            compiled, _ = self._chosen.get(key) or self._choose(*key)
-        except TemplateError:
-            return False
-        return variable in compiled.variables
-
     def _choose(self, channel: str, language: str, with_footer: bool) -> tuple[CompiledEmail, str]:
         tags = (self._tags[each] for each in fallbacks(language) if each in self._tags)
         tag = next((tag for tag in tags if fields_for(channel, self._sources[tag])), None)

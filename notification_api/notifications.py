@@ -16,7 +16,8 @@ from mailings.models import Plan, Template
 from notification_api import days, sql
 from notification_api.chunks import Terms, open_run
 from notification_api.models import Delivery, Notification, Run
-from task_queue import db, wakeup
+from recipients.user_ids import STAND_IN_PREFIX
+from task_queue import clock, db, wakeup
 from task_queue.clock import QueueNow
 
 # A run stays open this long past midnight, for transactions that found it just before.
@@ -97,7 +98,7 @@ def deliveries_of(ids: Collection[int]) -> list[Delivery]:
 def stand_in(address: str) -> str:
     """The same for the same address, so that an opt-out and the daily cap hold for someone who is not a user."""
     address = address.strip().lower()
-    return "to:" + (address if len(address) <= 125 else hashlib.sha256(address.encode()).hexdigest())
+    return STAND_IN_PREFIX + (address if len(address) <= 125 else hashlib.sha256(address.encode()).hexdigest())
 
 
 def _open_runs(origins: list[Origin]) -> dict[Origin, int]:
@@ -120,7 +121,7 @@ def _latest_runs(origins: list[Origin]) -> list[_Latest]:
     )
     latest = []
     for origin, (now, changed, run_pk, its_digest) in zip(origins, rows, strict=True):
-        day = timezone.localdate(now, timezone.get_default_timezone())
+        day = clock.day_of(now)
         digest = hashlib.sha256(msgspec.json.encode([day, changed, origin], order="sorted")).hexdigest()[:16]
         latest.append(_Latest(day, digest, run_pk, fits=digest == its_digest))
     return latest

@@ -86,7 +86,8 @@ FROM notification_api_tally WHERE run_id = run.id
 """
 
 RUNS_IN_PROGRESS = f"""{BY_INDEX}
-SELECT id, {_COMPLETE}, {_IS_SCATTERED}, CASE status WHEN 'in_progress' THEN failure_threshold END,
+SELECT id, {_COMPLETE}, {_IS_SCATTERED},
+    CASE WHEN status = 'in_progress' AND kind <> 'rule' THEN failure_threshold END,
     so_far.sent - sent_before, so_far.failed - failed_before
 FROM notification_api_run run, LATERAL ({_SENT_AND_FAILED}) AS so_far WHERE {_IN_PROGRESS} AND NOT {_IS_OPEN}
 """

@@ -7,7 +7,6 @@ from decimal import Decimal
 from typing import Any
 
 from django.db.models import Count, Q, Sum
-from django.utils import timezone
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
@@ -97,7 +96,7 @@ def _sending(now: datetime) -> Iterator[Metric]:
             spend[channel, provider] += cost
     yield _counter("deliveries", "Deliveries that have reached an outcome.", "channel provider outcome", outcomes)
     yield _counter("spend", "What messages have cost.", "channel provider", spend)
-    today = CheckDay.objects.filter(day=timezone.localdate(now, timezone.get_default_timezone())).first()
+    today = CheckDay.objects.filter(day=clock.day_of(now)).first()
     yield _gauge("address_checks_spend_today", "What today's checks have cost.", "", {(): today.spent if today else 0})
     broken = {(each.channel, each.name): bool(each.broken_since) for each in providers}
     yield _gauge("provider_broken", "1 while a provider is broken.", "channel provider", broken)

@@ -4,7 +4,6 @@ import logging
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
-from datetime import timedelta
 
 from django.core.files.uploadedfile import UploadedFile
 from django.db import connections, transaction
@@ -21,7 +20,6 @@ logger = logging.getLogger(__name__)
 
 Status = ContactImport.Status
 PART_BYTES = 2**20
-KEPT = timedelta(days=1)
 
 
 @task("recipients.import_contacts")
@@ -32,7 +30,6 @@ class ImportContacts:
 
 @transaction.atomic
 def upload(file: UploadedFile, options: Options) -> ContactImport:
-    drop_old_uploads()
     name, language = db.storable(file.name or "", 255), translation.get_language() or "en"
     new = ContactImport.objects.create(file_name=name, options=asdict(options), language=language)
     for part in file.chunks(PART_BYTES):
@@ -41,16 +38,14 @@ def upload(file: UploadedFile, options: Options) -> ContactImport:
     return new
 
 
-def drop_old_uploads() -> int:
-    return ContactImport.objects.filter(created_at__lt=clock.QueueNow() - KEPT).delete()[0]
-
-
 @transaction.atomic
 def start(job: ContactImport, options: Options, write: bool) -> bool:
     """Writing needs a preview. False if it is busy or done already."""
     ready = [Status.PREVIEWED] if write else [Status.PREVIEWED, Status.FAILED]
     fields = {"status": Status.WRITING if write else Status.READING, "options": asdict(options), "percent": 0}
-    if is_started := ContactImport.objects.filter(pk=job.pk, status__in=ready).update(error="", **fields):
+    stored = ContactImport.objects.filter(pk=job.pk, status__in=ready)
+    # Made young again, so that retention does not delete it under the worker.
+    if is_started := stored.update(error="", created_at=clock.QueueNow(), **fields):
         enqueue(ImportContacts(job.pk))
     return bool(is_started)
 

@@ -13,7 +13,7 @@ from notification_api.models import Cascade, Delivery, Run
 from notification_api.runs import cleaned_text
 from recipients.directory import Size, size_of
 from recipients.selection import get_directory
-from recipients.user_ids import ERASED_PREFIX
+from recipients.user_ids import ERASED_PREFIX, STAND_IN_PREFIX
 
 PAGE_SIZE = 10_000
 
@@ -63,6 +63,8 @@ def draft_follow_up(run: Run, follow_up: FollowUp) -> Mailing:
 def _deliveries(follow_up: FollowUp) -> QuerySet[Delivery]:
     run = followed_run(follow_up)
     deliveries = Delivery.objects.filter(run=run).exclude(user_id__startswith=ERASED_PREFIX)
+    if run.kind == Run.Kind.RULE:
+        deliveries = deliveries.exclude(user_id__startswith=STAND_IN_PREFIX)
     if follow_up.template_version:
         versions = run.template_version.template.versions.filter(number=follow_up.template_version)
         deliveries = deliveries.filter(template_version__in=list(versions), state__in=Delivery.REACHED)

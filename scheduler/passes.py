@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from django.utils import timezone
-
 from scheduler import sql
 from scheduler.attempts import Attempt
 from scheduler.handover import due_mailings, start_if_due
@@ -38,7 +36,7 @@ def start_due_reminders() -> Iterator[Attempt]:
 
 
 def ask_for_daily_clean_up() -> None:
-    today = timezone.localdate(clock.now(), timezone.get_default_timezone())
+    today = clock.today()
     with db.watched_transaction():
         if db.rows(sql.TAKE_CLEAN_UP_DAY, today=today):
             enqueue(CleanUp(), priority=Priority.LOW)

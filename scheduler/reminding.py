@@ -49,7 +49,7 @@ def expiries(thresholds: list[int], today: date) -> Iterator[Expiry]:
 
 def due_reminders() -> QuerySet[Reminder]:
     return Reminder.objects.filter(
-        Q(last_pass_on=None) | Q(last_pass_on__lt=_today()),
+        Q(last_pass_on=None) | Q(last_pass_on__lt=clock.today()),
         Q(next_attempt_at=None) | Q(next_attempt_at__lte=clock.QueueNow()),
         enabled=True,
     )
@@ -60,7 +60,7 @@ def remind_if_due(reminder_id: uuid.UUID) -> Attempt | None:
     while reminder := due_reminders().filter(pk=reminder_id).first():
         try:
             reminder.full_clean()
-            today = _today()
+            today = clock.today()
             counts = [_remind(reminder, today, expiry) for expiry in expiries(reminder.days_before, today)]
             _unchanged(reminder).update(last_pass_on=today, **NO_FAILURES)
             return Attempt(reminder, f"Handed over {sum(counts):,} recipients.")
@@ -69,10 +69,6 @@ def remind_if_due(reminder_id: uuid.UUID) -> Attempt | None:
         except Exception as error:
             return _record_failure(reminder, error)
     return None
-
-
-def _today() -> date:
-    return timezone.localdate(clock.now(), timezone.get_default_timezone())
 
 
 def _unchanged(reminder: Reminder) -> QuerySet[Reminder]:

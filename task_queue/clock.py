@@ -1,8 +1,9 @@
 """The time, by PostgreSQL's clock. Everything reads the SQL function `queue_now()`, which tests replace."""
 
-from datetime import datetime
+from datetime import date, datetime
 
 from django.db import models
+from django.utils import timezone
 
 from task_queue import db
 
@@ -19,3 +20,12 @@ class ThisHour(models.Func):
 
 def now() -> datetime:
     return db.value("SELECT queue_now()")
+
+
+def day_of(moment: datetime) -> date:
+    """In TIME_ZONE, whichever zone a request has made current."""
+    return timezone.localdate(moment, timezone.get_default_timezone())
+
+
+def today() -> date:
+    return day_of(now())

@@ -10,4 +10,5 @@ def allows(*names: str) -> bool:
 
 
 def _spellings(name: str) -> list[str]:
-    return [name.lower(), "@" + name.rpartition("@")[2].lower()] if "@" in name else [name]
+    """The setting keeps only the start of a long device token."""
+    return [name.lower(), "@" + name.rpartition("@")[2].lower()] if "@" in name else [name[:128]]

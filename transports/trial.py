@@ -1,4 +1,4 @@
-"""Sends staff's test message through one provider, past the queue, the gates, the pause switch and the hold."""
+"""Sends staff's test through one provider, past the queue, the pause, the hold and all gates but the allow-list."""
 
 import secrets
 from dataclasses import replace

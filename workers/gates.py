@@ -1,4 +1,4 @@
-"""Decides, just before sending, whether a delivery may go. Each gate is a pure function of the case."""
+"""Decides, just before sending, whether a delivery may go. A gate knows the case alone, and no database."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace

@@ -73,7 +73,7 @@ class Screening:
             job.expires_at = self._started + (expires_at - self._now).total_seconds()
         if job.receipt or job.reserved is not None:
             self.stopped.append(outcomes.of_interrupted_send(job))
-        elif job.user_id.startswith(ERASED_PREFIX):
+        elif job.user_id.startswith(ERASED_PREFIX) or (notification and notification.is_erased):
             self._stop(job, Objection("cancelled", "erased"))
         elif job.run_status == Run.Status.PAUSED:
             self.stopped.append(Outcome(job, "waiting", "paused", shelf=Delivery.Shelf.STOPPED))

@@ -63,9 +63,6 @@ class CompiledEmail:
         if footer_label and self._text and footer.VARIABLE not in self._text.variables:
             self._text_footer = f"\n\n{footer_label}: "
         self.body_field = text_field if self._text else "body_html"
-        self.variables = frozenset().union(
-            *(part.variables for part in (self._subject, self._text, self._html) if part)
-        )
 
     def render(self, variables: Mapping[str, Any]) -> Rendered:
         budget = Budget()

@@ -1,18 +1,22 @@
 """Dumps the database to a file, and restores one with all sending on hold."""
 
+import errno
 import os
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 from django.core.management.base import CommandError
 from django.db import connection
-from psycopg2.extensions import make_dsn
 
 from notify_project.database.programs import Account, ClusterError, find_programs
 from task_queue import db
+
+TARGET = "--dbname=service=notify"
 
 # In the restore's own transaction, so no worker ever sees the data without the hold.
 # Providers and apps may still report on delivery ids that were handed out after the backup. New ones start beyond
@@ -30,12 +34,15 @@ COMMIT;
 
 def back_up(path: Path) -> None:
     """The file appears whole or not at all, and only its owner can read it."""
-    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.") as draft:
-        with tempfile.TemporaryFile() as errors:
-            dump = _start("pg_dump", "--format=custom", _target(), stdout=draft, stderr=errors)
-            _require_success(dump, errors)
-        os.fsync(draft.fileno())
-        os.link(draft.name, path)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as folder, _environment() as env:
+        draft = Path(folder, path.name)
+        draft.touch(0o600)
+        with draft.open("wb") as file, tempfile.TemporaryFile() as errors:
+            _require_success(_start("pg_dump", "--format=custom", TARGET, env=env, stdout=file, stderr=errors), errors)
+            os.fsync(file.fileno())
+        if path.exists():
+            raise FileExistsError(errno.EEXIST, "it has appeared meanwhile")
+        draft.rename(path)
 
 
 def restore(path: Path) -> None:
@@ -45,10 +52,10 @@ def restore(path: Path) -> None:
             f"The database already has {len(tables)} tables, and `restore` overwrites nothing. "
             "Point DATABASE_URL at an empty database, or NOTIFY_HOME at a new folder."
         )
-    with path.open("rb") as file, tempfile.TemporaryFile() as errors:
-        strict = ("--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", _target())
+    with path.open("rb") as file, tempfile.TemporaryFile() as errors, _environment() as env:
+        strict = ("--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", TARGET)
         with _start(
-            "psql", *strict, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=errors, bufsize=0
+            "psql", *strict, env=env, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=errors, bufsize=0
         ) as psql:
             assert psql.stdin
             try:
@@ -61,17 +68,20 @@ def restore(path: Path) -> None:
         _require_success(psql, errors)
 
 
-def _target() -> str:
-    """Without the password, which would show in the list of processes."""
+@contextmanager
+def _environment() -> Iterator[dict[str, str]]:
+    """Describes TARGET in a private file, since arguments show in the list of processes, `sslpassword` among them."""
     database = connection.settings_dict
     parts = {"dbname": database["NAME"], **{name: database[name.upper()] for name in ("host", "port", "user")}}
-    return "--dbname=" + make_dsn(**{name: value for name, value in (database["OPTIONS"] | parts).items() if value})
+    lines = [f"{name}={value}" for name, value in (database["OPTIONS"] | parts).items() if value]
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as services:
+        print("[notify]", *lines, sep="\n", file=services, flush=True)
+        password = {"PGPASSWORD": database["PASSWORD"]} if database["PASSWORD"] else {}
+        yield {**os.environ, **password, "PGSERVICEFILE": services.name}
 
 
 def _start(program: str, *arguments: str, **options: Any) -> subprocess.Popen[bytes]:
-    password = connection.settings_dict["PASSWORD"]
-    env = {**os.environ, **({"PGPASSWORD": password} if password else {})}
-    return subprocess.Popen([_find(program), "--no-password", *arguments], env=env, **options)
+    return subprocess.Popen([_find(program), "--no-password", *arguments], **options)
 
 
 def _find(program: str) -> str:

@@ -1,9 +1,7 @@
-"""Turns a PostgreSQL URL into Django's database settings, and back."""
+"""Turns a PostgreSQL URL into Django's database settings."""
 
 import re
-from collections.abc import Mapping
 from typing import Any
-from urllib.parse import quote, urlencode
 
 import psycopg2
 from psycopg2.extensions import parse_dsn
@@ -50,10 +48,3 @@ def database_settings(url: str) -> dict[str, Any]:
         # A server-side cursor outlives its transaction, which PgBouncer's transaction mode cannot follow.
         "DISABLE_SERVER_SIDE_CURSORS": True,
     }
-
-
-def database_url(database: Mapping[str, Any]) -> str:
-    """The DATABASE_URL by which another process reaches the database of these settings."""
-    query = {key: database[key.upper()] for key in ("host", "port", "user", "password") if database[key.upper()]}
-    query |= {key: value for key, value in database["OPTIONS"].items() if CONNECTION_OPTIONS.get(key) != value}
-    return f"postgres:///{quote(database['NAME'], safe='')}?{urlencode(query, quote_via=quote)}".rstrip("?")

@@ -3,9 +3,10 @@
 import secrets
 import time
 from collections import Counter
+from typing import Any
 
 from django.db import OperationalError, transaction
-from django.db.models import Q, TextField, Value
+from django.db.models import Q, QuerySet, TextField, Value
 from django.db.models.functions import Cast, Replace
 
 from notification_api.models import Nudge, Run
@@ -21,8 +22,9 @@ from workers.models import Rehearsal, RehearsalChunk
 
 PATIENCE_SECONDS = 90
 DEADLOCK = "40P01"
+# Not the reminders' ledger, which prevents a repeat while the directory still has them. Retention deletes it.
 DELETED = (
-    *("history", "matches", "events", "inbox", "captured_messages", "daily_cap", "reminders"),
+    *("history", "matches", "events", "inbox", "captured_messages", "daily_cap"),
     *("set_aside_messages", "address_checks", "contact"),
 )
 
@@ -40,7 +42,7 @@ class InFlight(Exception):
 
 
 def erase(person: Person) -> Counter[str]:
-    """Returns how many rows of each kind were deleted or emptied. Raises InFlight, having changed nothing."""
+    """Returns how many rows of each kind were deleted or emptied. After InFlight, call it again."""
     deadline, counts = time.monotonic() + PATIENCE_SECONDS, Counter[str]()
     while True:
         try:
@@ -56,30 +58,34 @@ def erase(person: Person) -> Counter[str]:
 
 @transaction.atomic
 def _erase_once(person: Person, run_pks: list[int]) -> Counter[str]:
-    rows = person.rows()
     # In the workers' own order. While a run is locked, nobody expands its chunks.
     list(
         Run.objects.filter(pk__in=run_pks, finished_at=None).order_by("pk").select_for_update(no_key=True).values("pk")
     )
+    rows = person.rows()
     list(rows["cascades"].order_by("pk").select_for_update().values("pk"))
     counts = Counter(audiences=len(run_pks), deliveries=len(rows["deliveries"].select_for_update().values("pk")))
     if rows["deliveries"].filter(lease_expires_at__gt=QueueNow()).exists():
         raise InFlight
     counts["notifications"] = rows["notifications"].update(values={}, to={}, is_erased=True)
     sole_runs(run_pks).update(context={})
+    # An expired lease ends here, so that a frozen worker cannot record under it.
+    unfinished = rows["deliveries"].filter(finished_at=None)
+    unfinished.update(state="waiting", lease_expires_at=None, due_at=QueueNow(), parked=False, shelf="")
+    rows["deliveries"].update(address="", detail="")
     for user_id in person.ids:
-        _rename(person, user_id, run_pks)
+        _rename(rows, user_id, run_pks)
     for name in DELETED:
         counts[name] = rows[name].delete()[0]
     _forget_mentions(person)
+    rows["consent"].delete()
     _keep_unsubscribed(person)
     wakeup.wake(DELIVERIES)
     return counts
 
 
-def _rename(person: Person, old: str, run_pks: list[int]) -> None:
-    new, rows = ERASED_PREFIX + secrets.token_hex(8), person.rows()
-    cascades, deliveries = rows["cascades"].filter(user_id=old), rows["deliveries"].filter(user_id=old)
+def _rename(rows: dict[str, QuerySet[Any]], old: str, run_pks: list[int]) -> None:
+    new, cascades = ERASED_PREFIX + secrets.token_hex(8), rows["cascades"].filter(user_id=old)
     db.execute(RENAME_IN_CHUNKS, old=old, new=new, runs=run_pks)
     # A nudge that a worker has just taken still names the old id, so each cascade gets a new one.
     Nudge.objects.bulk_create(
@@ -92,10 +98,7 @@ def _rename(person: Person, old: str, run_pks: list[int]) -> None:
     Nudge.objects.filter(pk__in=list(untaken.values_list("pk", flat=True))).update(user_id=new)
     cascades.update(user_id=new)
     rows["notifications"].filter(user_id=old).update(user_id=new)
-    # An expired lease ends here, so that a frozen worker cannot record under it.
-    unfinished = deliveries.filter(finished_at=None)
-    unfinished.update(state="waiting", lease_expires_at=None, due_at=QueueNow(), parked=False, shelf="")
-    deliveries.update(user_id=new, address="", detail="")
+    rows["deliveries"].filter(user_id=old).update(user_id=new)
 
 
 def _forget_mentions(person: Person) -> None:
@@ -110,8 +113,6 @@ def _forget_mentions(person: Person) -> None:
 
 def _keep_unsubscribed(person: Person) -> None:
     """By id, and by a hash of each address, since an imported file may bring them back under another id."""
-    rows = person.rows()
-    rows["consent"].delete()
     if person.user_id:
         refusals = dict.fromkeys(Channel.values, False)
         Consent.objects.create(user_id=person.user_id, changed_via=Consent.Via.ERASURE, **refusals)

@@ -14,11 +14,12 @@ from events.models.broker import SetAsideMessage
 from events.models.events import Event, Match
 from notification_api import people
 from notification_api.models import Cascade, Delivery, InboxMessage, Notification, PromoDay, Run
-from notification_api.notifications import stand_in
+from notification_api.notifications import deliveries_of, stand_in
 from recipients import suppression
 from recipients.address_keys import address_key
 from recipients.directory import DirectoryError, Profile
 from recipients.models import AddressCheck, Consent, Contact, Suppression
+from recipients.people import contact_ids
 from recipients.selection import get_directory
 from recipients.user_ids import normalize_user_id
 from scheduler.models import Reminded
@@ -52,10 +53,12 @@ class Person:
 
     def rows(self) -> dict[str, QuerySet[Any]]:
         theirs = Q(user_id__in=self.ids)
-        deliveries = Delivery.objects.filter(theirs)
-        events = Event.objects.filter(
-            Q(user_id__in=self.ids) | Q(self._any("to__email__iexact", "to__phone"), user_id="")
-        )
+        # An event about another user, such as an invitation, may have been sent to their address.
+        to_them = self._any("to__email__iexact", "to__phone")
+        addressed = deliveries_of(list(Notification.objects.filter(to_them).values_list("pk", flat=True)))
+        own = Delivery.objects.filter(theirs).values_list("pk", flat=True)
+        deliveries = Delivery.objects.filter(pk__in=[*own, *(each.pk for each in addressed)])
+        events = Event.objects.filter(theirs | to_them)
         emails = [address_key(channel, address) for channel, address in self.addresses if channel == "email"]
         return {
             "contact": Contact.objects.filter(pk=self.user_id),
@@ -92,7 +95,7 @@ class Person:
         about = Q(content_type__app_label="recipients") & (
             Q(content_type__model__in=["contact", "consent"], object_id__in=self.ids) | self._any("object_repr__iexact")
         )
-        tests = [Q(change_message__icontains=f" {address}.") for address in self.written]
+        tests = [Q(change_message__iendswith=f" {address}.") for address in self.written]
         return LogEntry.objects.filter(Q(about, *tests, _connector=Q.OR))
 
 
@@ -141,7 +144,13 @@ def _is_known(user_id: str) -> bool:
 
 
 def _owner_of(address: str) -> str:
-    owners = [each for each in people.user_ids_for(address) if each != address and not each.startswith("to:")]
+    """Not a user whose event merely named it."""
+    spelled, contacts = _read_address(address)[1].lower(), contact_ids(address)
+    owners = [
+        each
+        for each in people.user_ids_for(address)
+        if each in contacts or spelled in {used.lower() for _, used in _addresses_used(each)}
+    ]
     if len(owners) > 1:
         raise ValueError(f"That address belongs to several users: {', '.join(owners)}. Name one by id")
     return owners[0] if owners else ""

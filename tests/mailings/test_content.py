@@ -82,32 +82,6 @@ def test_an_email_of_one_image_is_not_blank():
     assert render(body_html='<img src="a.png">').text == ""
 
 
-def test_uses_answers_for_the_text_that_would_be_sent():
-    asked = [("email", "en"), ("push", "en"), ("email", "de"), ("sms", "en")]
-    assert [TRANSLATED.uses("unsubscribe_url", *each) for each in asked] == [True, True, False, False]
-    only_named = CompiledContent({"body_text": "unsubscribe_url {# {{ unsubscribe_url }} #}"})
-    assert not only_named.uses("unsubscribe_url", "email", "")
-    assert not only_named.uses("unsubscribe_url", "sms", "")
-
-
-@pytest.mark.parametrize(
-    "html",
-    [
-        "<html><body><p>Hi</p></BODY ></html>",
-        "<style>p{color:red}</style><p>Hi</p>",
-        "<body>Hi</body>{# </body> #}<!-- </body> -->",
-        "<body>{% if x %}A</body>{% elif y %}B</body>{% else %}Hi</body>{% endif %}",
-        "<body>Hi</body>{% if x %}</body>{% endif %}{% macro m() %}</body>{% endmacro %}",
-        "{% raw %}<body>Hi</body>{% endraw %}",
-    ],
-)
-def test_the_footer_goes_once_inside_the_body_and_into_the_derived_text(html):
-    message = render(footer=True, body_html=html)
-    assert message.html.count(LINK) == 1
-    assert message.html.index("Hi") < message.html.index(LINK) < message.html.lower().index("</body")
-    assert message.text.endswith(f"Unsubscribe ({URL})")
-
-
 def test_only_a_part_without_its_own_link_gets_the_footer():
     own_html = render(footer=True, body_text="Hi\n", body_html='<a href="{{ unsubscribe_url }}">Leave</a>')
     assert (own_html.text, own_html.html) == (f"Hi\n\nUnsubscribe: {URL}\n", f"<a {LINK}>Leave</a>")

@@ -6,7 +6,8 @@ import re
 from django.conf import settings
 from django.db import connection
 
-from notify_project.database.url import database_settings, database_url
+from notify_project.database.url import database_settings
+from tests.support.fleet import database_url
 from tests.support.isolation import REPOSITORY, SETTING_NAMES, run_folder
 
 

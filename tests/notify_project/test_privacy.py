@@ -155,3 +155,31 @@ def test_a_shared_address_and_a_broken_directory_erase_nobody(settings):
         assert Contact.objects.count() == 2
         command("erase_user", "1", "--no-directory")
     assert Contact.objects.get().pk == "2"
+
+
+@pytest.mark.parametrize("is_contact", [False, True])
+def test_an_address_in_another_users_event_is_erased_and_that_user_is_not(is_contact, rule, post, relay):  # noqa: F811
+    make_contacts(1)
+    if is_contact:
+        make_contacts(1, **ANN)
+    rule()
+    post(order_id="their own")
+    post(fields={"to": {"email": ANN["email"]}}, order_id="zq invitation")
+    drain()
+    post(fields={"to": {"email": ANN["email"]}}, order_id="zq unsent invitation")
+    text = command("export_user", ANN["email"])
+    assert ("zq invitation" in text, "their own" in text, "user1@" in text) == (True, False, False)
+    command("erase_user", ANN["email"])
+    drain()
+    assert [each.to for each in relay.messages if each.to != ANN["email"]] == ["user1@example.com"]
+    assert (len(relay.messages), Contact.objects.get().pk, tables_with("zq.", "zq ")) == (2, "1", set())
+    assert "their own" in command("export_user", "1")
+
+
+def test_a_guest_is_found_by_either_of_their_addresses(rule, post, sms):  # noqa: F811
+    rule(plan=make_plan("sms").pk)
+    post(fields={"user_id": None, "to": {"email": "guest@example.com", "phone": ANN["phone"]}}, order_id="zq order")
+    command("erase_user", ANN["phone"])
+    drain()
+    assert (sms.requests, tables_with("zq ", "7700912345")) == ([], set())
+    assert Delivery.objects.get().reason == "erased"

@@ -163,3 +163,13 @@ def test_staff_set_one_up_in_the_admin(admin_client):
     assert "whole numbers" in admin_client.post("/admin/scheduler/reminder/add/", form | {"days_before": "3 days"}).text
     assert admin_client.post("/admin/scheduler/reminder/add/", form | {"days_before": "1, 3"}).status_code == 302
     assert 'value="3, 1"' in admin_client.get(f"/admin/scheduler/reminder/{Reminder.objects.get().pk}/change/").text
+
+
+def test_an_erased_user_whom_the_directory_still_has_is_not_reminded_again(clock):
+    subscribers(4)
+    make_reminder(days_before=[3])
+    assert len(sent_by_a_pass()) == 1
+    call_command("erase_user", "4", "--noinput")
+    subscribers(4)
+    clock.advance(days=1)
+    assert not sent_by_a_pass()

@@ -3,12 +3,20 @@
 import os
 import subprocess
 import sys
+from urllib.parse import quote, urlencode
 
 from django.db import connection
 
-from notify_project.database.url import database_url
+from notify_project.database.url import CONNECTION_OPTIONS
 from tests.support.isolation import REPOSITORY
 from tests.support.working import PATIENCE_SECONDS
+
+
+def database_url(database):
+    """The DATABASE_URL by which another process reaches the database of these settings."""
+    query = {key: database[key.upper()] for key in ("host", "port", "user", "password") if database[key.upper()]}
+    query |= {key: value for key, value in database["OPTIONS"].items() if CONNECTION_OPTIONS.get(key) != value}
+    return f"postgres:///{quote(database['NAME'], safe='')}?{urlencode(query, quote_via=quote)}".rstrip("?")
 
 
 class Fleet:

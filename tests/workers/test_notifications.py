@@ -71,6 +71,20 @@ def test_a_run_stays_open_for_its_day_and_then_ends(clock):
     assert (outcomes_of(first), first.status) == ({"sent": 5}, "done")
 
 
+def test_a_failing_run_that_is_past_its_day_does_not_pause_or_hold_up_other_runs(clock, settings):
+    settings.AUTO_PAUSE_AFTER = 2
+    make_contacts(1)
+    clock.set("2027-03-01T10:00Z")
+    origin = replace(make_origin(), template_id=make_template(subject="{{ missing }}").pk)
+    notify(origin), notify(origin)
+    drain()
+    run = notify(origin).run
+    clock.advance(days=1)
+    assert runs.finish_complete() == 0
+    drain()
+    assert (outcomes_of(run), run.status) == ({"failed": 3}, "done")
+
+
 def test_notifications_added_at_once_open_one_run():
     origin = make_origin()
     in_threads(*[lambda: notify(origin)] * 4)

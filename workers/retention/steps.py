@@ -13,7 +13,6 @@ from mailings.data_sources.registry import MAX_CACHE_SECONDS
 from mailings.models import LookUp
 from notification_api.models import InboxMessage, Notification, PromoDay
 from recipients.models import ContactImport
-from recipients.tasks import KEPT as KEEP_UPLOADS
 from scheduler.models import Reminded
 from task_queue.models import Task
 from transports.models import CapturedMessage
@@ -22,6 +21,7 @@ from workers.retention.runs import clean_runs
 from workers.retention.sweeps import Batch, Sweep
 
 Rows = QuerySet[Any]
+KEEP_UPLOADS = timedelta(days=1)
 PAST_EVERYWHERE = timedelta(days=2)  # A date that old has passed in every time zone.
 
 
