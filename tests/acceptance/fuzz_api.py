@@ -42,7 +42,7 @@ def test_no_request_gets_a_server_error_and_answers_fit_the_schema(tmp_path):
         command = [
             *(os.environ["SCHEMATHESIS"], "run", f"{up.url}/api/schema/", f"--header=Authorization: Bearer {token}"),
             *(f"--checks={CHECKS}", f"--seed={os.environ['FUZZ_SEED']}", "--continue-on-failure", "--no-shrink"),
-            *("--max-examples=50", "--workers=2", "--request-timeout=30", "--suppress-health-check=all"),
+            *("--max-examples=50", "--request-timeout=30", "--suppress-health-check=all"),
         ]
-        assert subprocess.run(command, cwd=tmp_path).returncode == 0, up.output[-20_000:]
+        assert subprocess.run(command, cwd=tmp_path).returncode == 0
         assert "Traceback" not in up.output
