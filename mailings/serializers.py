@@ -23,6 +23,15 @@ from mailings.wording import money_text
 class StrictSerializer(serializers.Serializer):
     """Refuses unknown fields: a misspelt option must not be dropped in silence."""
 
+    def get_fields(self) -> dict[str, Any]:
+        fields = super().get_fields()
+        for field in fields.values():
+            if isinstance(field, serializers.ChoiceField):
+                choices = ", ".join(f'"{choice}"' for choice in field.choices)
+                message = f'"{{input}}" is not a valid choice. Use one of {choices}.'
+                field.error_messages = {**field.error_messages, "invalid_choice": message}
+        return fields
+
     def to_internal_value(self, data: Any) -> Any:
         unknown = sorted(set(data) - set(self.fields)) if isinstance(data, Mapping) else []
         if unknown:

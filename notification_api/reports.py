@@ -11,6 +11,7 @@ from mailings.follow_ups import OUTCOMES
 from notification_api import costs, runs
 from notification_api.models import Delivery, Run, Tally
 from notification_api.tally import Total, totals_of
+from transports import hold
 
 SAMPLE = 1000
 
@@ -110,4 +111,5 @@ def _waiting_for(run: Run) -> dict[str, str]:
     if run.finished_at:
         return {}
     newest = run.deliveries.order_by("-id").values_list("state", "reason", "detail")[:SAMPLE]
-    return {reason: detail for state, reason, detail in newest if reason and state in Delivery.UNFINISHED}
+    reasons = {reason: detail for state, reason, detail in newest if reason and state in Delivery.UNFINISHED}
+    return reasons | ({"held": held.reason} if (held := hold.current()) else {})

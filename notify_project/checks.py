@@ -15,8 +15,8 @@ from transports.providers import providers
 
 
 def check_remote_providers(**kwargs: object) -> list[CheckMessage]:
-    real = _real_providers()
-    return _public_url_warning(real) if any(not _is_loopback(each.host) for each in real) else []
+    remote = [each for each in _real_providers() if not _is_loopback(each.host)]
+    return _public_url_warning(remote) if remote else []
 
 
 def check_local_providers(**kwargs: object) -> list[CheckMessage]:

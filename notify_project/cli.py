@@ -6,8 +6,13 @@ import shlex
 import sys
 from pathlib import Path
 
+import notify_project
+
 
 def main() -> None:
+    if sys.argv[1:] in (["--version"], ["version"]):  # Django would give its own.
+        print(f"Notify {notify_project.__version__}")
+        return
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "notify_project.settings")
     _pass_options_to_settings(sys.argv[1:])
     try:

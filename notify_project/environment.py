@@ -19,6 +19,7 @@ SINGLE_QUOTED = re.compile(r"'([^']*)'(?:\s+#.*)?")
 DOUBLE_QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"(?:\s+#.*)?')
 HOST = re.compile(r"[\w-]+(\.[\w-]+)*\.?|\[[0-9a-fA-F:.]+\]")
 ADDRESS = re.compile(rf"[^@\s<>]+@({HOST.pattern})")
+MATCHES_NOBODY = re.compile(r"""[*"]|^'|@$|^\+(?!\d{7,15}$)""")
 YEAR_SECONDS = 365 * 86400
 
 
@@ -61,8 +62,10 @@ class Environment:
 
     def __init__(self, values: Mapping[str, str]) -> None:
         self._values = values
+        self.names_read: set[str] = set()
 
     def text(self, name: str, default: str = "") -> str:
+        self.names_read.add(name)
         return self._values.get(name, "").strip() or default
 
     def choice(self, name: str, default: str, choices: Iterable[str]) -> str:
@@ -103,8 +106,11 @@ class Environment:
     def recipients(self, name: str) -> frozenset[str]:
         """Addresses, @domains, phone numbers and user ids. A value that names nobody must not allow everybody."""
         entries = self.text(name).replace(",", " ").split()
-        if self.text(name) and (not entries or any("*" in entry or entry.endswith("@") for entry in entries)):
-            raise SettingError(f"{name} must list addresses, domains such as @example.com, phone numbers or user ids.")
+        if self.text(name) and (not entries or any(map(MATCHES_NOBODY.search, entries))):
+            raise SettingError(
+                f"{name} must list addresses, domains such as @example.com, phone numbers such as +447700900123, "
+                "or user ids, with no quotes or wildcards."
+            )
         return frozenset(entry.lower() if "@" in entry else normalize_user_id(entry[:128]) for entry in entries)
 
     def send_window(self, name: str) -> SendWindow | None:

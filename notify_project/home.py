@@ -1,5 +1,6 @@
 """Finds NOTIFY_HOME, the settings that apply there, and whether this process belongs to the demo."""
 
+import difflib
 import os
 import sys
 import tempfile
@@ -38,6 +39,7 @@ class Home:
     root: Path
     demo: bool
     env: Environment
+    names_in_files: frozenset[str]
 
     @property
     def folder(self) -> Path:
@@ -47,6 +49,13 @@ class Home:
     @property
     def cluster(self) -> Cluster:
         return Cluster(self.folder / "postgres")
+
+    def refuse_misspelt_names(self) -> None:
+        """Once every setting has been read. Other names may be another program's, and are let be."""
+        known = {*self.env.names_read, *NEVER_IN_DEMO, *EXPORTED, "NOTIFY_HOME", "NOTIFY_DEMO"}
+        for name in sorted(self.names_in_files - known):
+            for meant in difflib.get_close_matches(name.upper(), known, 1, cutoff=0.88):
+                raise SettingError(f"The settings file has {name}, which is no setting. Did you mean {meant}?")
 
     def secret_key(self) -> str:
         path = self.folder / "secret_key"
@@ -106,7 +115,7 @@ def find_home(checkout: Path | None) -> Home:
             )
     if demo:
         values = _without({**_without(from_files, NOT_FROM_FILES_IN_DEMO), **os.environ}, NEVER_IN_DEMO)
-    return Home(root, demo, Environment(values))
+    return Home(root, demo, Environment(values), frozenset(from_files))
 
 
 def _read_files(checkout: Path | None) -> tuple[Path | None, dict[str, str]]:

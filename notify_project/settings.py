@@ -69,6 +69,7 @@ if EMBEDDED_DATABASE:
     DATABASES["default"] |= {"ENGINE": "notify_project.database", "CLUSTER": EMBEDDED_DATABASE}
 
 SECRET_KEY = env.text("SECRET_KEY") or home.secret_key()
+home.refuse_misspelt_names()
 LOGGING = logging_settings(
     LOG_LEVEL,
     LOG_FORMAT,

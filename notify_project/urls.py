@@ -11,12 +11,14 @@ from notification_api import callbacks
 from notification_api.admin.look_up import look_up_view
 from notification_api.inbox_api import InboxViewSet
 from notification_api.views import DeliveryViewSet, NotificationViewSet
-from notify_project.views import MetricsView, WorkersHealthView, healthz
+from notify_project.views import MetricsView, WorkersHealthView, healthz, not_found
 
 api = SimpleRouter()
 api.register("notifications", NotificationViewSet, basename="notification")
 api.register("deliveries", DeliveryViewSet, basename="delivery")
 api.register("inbox", InboxViewSet, basename="inbox")
+
+handler404 = not_found
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),

@@ -6,6 +6,7 @@ from django.db import DatabaseError, InterfaceError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
+from django.views.defaults import page_not_found
 from prometheus_client import generate_latest
 from rest_framework.negotiation import BaseContentNegotiation
 from rest_framework.request import Request
@@ -54,3 +55,9 @@ class WorkersHealthView(_Watched):
         )
         facts = {role: {"alive": life.alive, "last_seen_at": life.last_at} for role, life in lives.items()}
         return Response({**verdict, **facts, "sending_held": bool(hold.current())}, status=503 if silent else 200)
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        return JsonResponse({"detail": "There is no such route. /api/schema/ lists them."}, status=404)
+    return page_not_found(request, exception)

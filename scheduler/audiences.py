@@ -46,6 +46,9 @@ def draft_follow_up(run: Run, follow_up: FollowUp) -> Mailing:
     """A Draft with the run's template and values, and its mailing's options if it has one."""
     if run.cleaned_at:
         raise MailingConflict(cleaned_text())
+    number = follow_up.template_version
+    if number and not run.template_version.template.versions.filter(number=number).exists():
+        raise MailingConflict(f"The run's template has no version {number}.")
     fields = {
         "title": (_("Follow-up: %(title)s") % {"title": run.title})[:255],
         "type_mailing": Mailing.Type.IMMEDIATE,

@@ -119,7 +119,8 @@ def _hand_over(mailing: Mailing, audience: SpooledAudience, values: dict[str, An
         run = accept_chunks(terms, enumerate(audience.chunks, start=1), audience.recipients).run
         if run.status != Run.Status.IN_PROGRESS:
             raise RuntimeError("the Notification API did not receive every chunk")
-    return f"Handed over {audience.recipients:,} recipients in {audience.total_chunk:,} chunks."
+    chunks = "1 chunk" if audience.total_chunk == 1 else f"{audience.total_chunk:,} chunks"
+    return f"Handed over {audience.recipients:,} recipients in {chunks}."
 
 
 def terms_of(mailing: Mailing, total_chunk: int) -> Terms:

@@ -25,6 +25,8 @@ def enqueue_many(
     run_at: datetime | None = None,
 ) -> list[int]:
     """Queue many tasks in one statement."""
+    if not isinstance(delay, timedelta | None) or not isinstance(run_at, datetime | None):
+        raise TypeError("delay takes a timedelta, and run_at a datetime")
     if run_at is not None and run_at.utcoffset() is None:
         raise ValueError("run_at needs a time zone")
     encoded = [(registry.name_of(type(task)), registry.encode(task)) for task in tasks]

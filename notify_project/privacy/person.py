@@ -121,11 +121,15 @@ def find(user: str, more: Iterable[str], ask_directory: bool) -> Person:
     except ValueError as error:
         raise CommandError(f"{str(error).rstrip('.')}.") from None
     except DirectoryError as error:
-        raise CommandError(f"{error} With --no-directory, only the addresses that Notify holds are used.") from None
+        hint = "With --no-directory, only the addresses that Notify holds are used."
+        raise CommandError(f"{str(error).rstrip('.')}. {hint}") from None
     records: list[Contact | Profile] = list(Contact.objects.filter(pk=user_id))
     for each in records + ([profile] if isinstance(profile, Profile) else []):
         addresses |= {("email", each.email), ("sms", each.phone), *(("push", token) for token in each.push_tokens)}
-    return Person(user_id, frozenset(pair for pair in addresses | _addresses_used(user_id) if pair[1].strip()))
+    person = Person(user_id, frozenset(pair for pair in addresses | _addresses_used(user_id) if pair[1].strip()))
+    if not (profile or any(rows.exists() for rows in person.rows().values()) or person.run_pks()):
+        raise CommandError(f"Nobody was found as {user!r}, and nothing is held about them. Check the spelling.")
+    return person
 
 
 def _looks_like_address(text: str) -> bool:
@@ -134,7 +138,10 @@ def _looks_like_address(text: str) -> bool:
 
 def _read_address(text: str) -> tuple[str, str]:
     channel = "email" if "@" in text else "sms"
-    return channel, suppression.clean_address(channel, text)
+    try:
+        return channel, suppression.clean_address(channel, text)
+    except ValueError as error:
+        raise ValueError(f"{text!r} is no email address or phone number. {error}") from None
 
 
 def _is_known(user_id: str) -> bool:

@@ -66,9 +66,7 @@ class UploadForm(OptionsForm):
 
     def clean_file(self) -> Any:
         if self.cleaned_data["file"].size > MAX_FILE_BYTES:
-            raise forms.ValidationError(
-                _("The file is empty, or over %(count)d MB.") % {"count": MAX_FILE_BYTES // 2**20}
-            )
+            raise forms.ValidationError(_("The file is over %(count)d MB.") % {"count": MAX_FILE_BYTES // 2**20})
         return self.cleaned_data["file"]
 
 

@@ -42,8 +42,10 @@ def open_sheet(file: IO[bytes], encoding: str) -> Sheet:
     file.seek(0)
     start = file.read(8)
     file.seek(0)
-    if not 0 < size <= MAX_FILE_BYTES:
-        raise BadFile(_("The file is empty, or over %(count)d MB.") % {"count": MAX_FILE_BYTES // 2**20})
+    if not size:
+        raise BadFile(_("The file is empty."))
+    if size > MAX_FILE_BYTES:
+        raise BadFile(_("The file is over %(count)d MB.") % {"count": MAX_FILE_BYTES // 2**20})
     if start.startswith((b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"%PDF")):
         raise BadFile(_("This is an old or protected Excel file, or not a table. Save it as xlsx or CSV."))
     return _Workbook(file) if start.startswith(b"PK\x03\x04") else _Csv(file, size, encoding)

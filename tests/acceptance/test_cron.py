@@ -10,7 +10,7 @@ from tests.support.relay import Relay
 
 def test_overlapping_runs_send_each_message_once_and_all_end(fleet, tmp_path):
     text = (REPOSITORY / "crontab.txt").read_text().replace("--time-limit 60", "--time-limit 2")
-    text = text.replace("/opt/notify/.venv/bin/python", sys.executable).replace("/opt/notify", str(REPOSITORY))
+    text = text.replace("/opt/notify/.venv/bin/notify", f"{sys.executable} {REPOSITORY}/manage.py")
     lines = [line.removeprefix("* * * * * ") for line in text.splitlines() if line.startswith("*")]
     make_contacts(300)
     mailing = make_mailing(scheduled_datetime="2020-01-01T00:00Z")

@@ -10,10 +10,9 @@ from django.db import connection
 from notification_api.models import Delivery
 from recipients.links import UnsubscribeLinks, read_token
 from task_queue import db
-from tests.support.factories import make_contacts, make_run, outcomes_of
+from tests.support.factories import make_contacts, make_run, outcomes_of, report_of
 from tests.support.installation import Installation
 from tests.support.working import drain
-from transports import hold
 from transports.models import CapturedMessage
 
 VOLATILE = {"transports_hold", "task_queue_heartbeat"}
@@ -73,7 +72,7 @@ def test_a_restore_is_whole_or_nothing_and_sends_only_once_resumed(backup, tmp_p
         assert contents(connection.cursor()) == before
         drain()
         assert (outcomes_of(unsent), CapturedMessage.objects.count()) == ({"waiting": 20}, 20)
-        assert "restored" in hold.current().reason
+        assert "restored" in report_of(unsent).waiting_for["held"]
         call_command("resume_sending")
         drain()
         assert (outcomes_of(unsent), CapturedMessage.objects.count()) == ({"sent": 20}, 40)

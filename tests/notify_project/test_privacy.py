@@ -146,6 +146,10 @@ def test_a_shared_address_and_a_broken_directory_erase_nobody(settings):
     make_contacts(2, phone=ANN["phone"])
     with pytest.raises(CommandError, match="several users"):
         command("erase_user", ANN["phone"])
+    for name in ("erase_user", "export_user"):
+        for typo in ("99", "user1@exmaple.com"):
+            with pytest.raises(CommandError, match="Nobody was found"):
+                command(name, typo)
     with pytest.raises(CommandError, match="empty"):
         command("erase_user", "")
     with FakeAuthApi([]) as auth:

@@ -78,3 +78,9 @@ def test_a_chunked_body_is_read_or_refused_but_never_ignored(api):
     assert api.generic("POST", "/api/v1/templates/", **chunked).status_code == 411
     answer = api.generic("POST", "/api/v1/templates/", **chunked, **{"wsgi.input_terminated": True})
     assert answer.json()["name"] == "Streamed"
+
+
+def test_a_wrong_route_or_choice_is_answered_in_json_with_a_way_on(api):
+    assert "/api/schema/" in api.get("/api/v1/mailing/").json()["detail"]
+    [error] = api.post("/api/v1/mailings/", {"type_mailing": "immediate"}).json()["type_mailing"]
+    assert '"To immediate send"' in error

@@ -80,7 +80,7 @@ def test_the_allow_list_keeps_messages_checks_and_tests_from_everyone_else(relay
     assert len(relay.messages) == 2
 
 
-@pytest.mark.parametrize("value", [",", "*@example.com", "ann@"])
+@pytest.mark.parametrize("value", [",", "*@example.com", "ann@", '"@a.example" "@b.example"', "+44 7700 900123"])
 def test_an_allow_list_that_would_match_nobody_is_refused(value):
     with pytest.raises(SettingError, match="SEND_ONLY_TO"):
         Environment({"SEND_ONLY_TO": value}).recipients("SEND_ONLY_TO")

@@ -27,5 +27,6 @@ class Command(BaseCommand):
             raise CommandError("A message to this user is being sent. Run this again in a minute.") from None
         erased = ", ".join(f"{name.replace('_', ' ')}: {count}" for name, count in counts.items())
         self.stdout.write(
-            (f"Erased. {erased.capitalize()}." if erased else "Nothing was held.") + " They stay unsubscribed."
+            (f"Erased {who}. {erased.capitalize()}." if erased else f"Nothing was held about {who}.")
+            + " They stay unsubscribed."
         )

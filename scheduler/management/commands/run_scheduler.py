@@ -1,9 +1,11 @@
 """The `run_scheduler` command."""
 
 import itertools
+import logging
 import signal
 import time
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 from django.conf import settings
@@ -13,6 +15,8 @@ from notification_api import runs
 from scheduler.passes import ask_for_daily_clean_up, start_due_mailings, start_due_reminders
 from task_queue import db
 from task_queue.heartbeats import Pulse
+
+logger = logging.getLogger(__name__)
 
 
 class Command(BaseCommand):
@@ -27,7 +31,7 @@ class Command(BaseCommand):
         if loop:
             self._loop()
             return
-        counts = self._make_pass()
+        counts = self._make_pass(self._print)
         started, waiting, failed = counts["started"], counts["waiting"], counts["failed"]
         if options["verbosity"]:
             summary = (
@@ -37,16 +41,20 @@ class Command(BaseCommand):
         if failed:
             raise CommandError(f"{failed} of {counts.total()} due mailings and reminders could not be started.")
 
-    def _make_pass(self) -> Counter[str]:
+    def _print(self, line: str, failed: bool) -> None:
+        stream = self.stderr if failed else self.stdout
+        stream.write(line)
+        stream.flush()
+
+    def _make_pass(self, tell: Callable[[str, bool], None]) -> Counter[str]:
         self._heartbeat.beat()
         counts: Counter[str] = Counter()
         for attempt in itertools.chain(start_due_mailings(), start_due_reminders()):
-            subject, stream = attempt.subject, self.stderr if attempt.failed else self.stdout
-            stream.write(f"{type(subject).__name__} {subject.pk} {str(subject)!r}: {attempt.summary}")
-            stream.flush()
+            subject = attempt.subject
+            tell(f"{type(subject).__name__} {subject.pk} {str(subject)!r}: {attempt.summary}", attempt.failed)
             counts["failed" if attempt.failed else "waiting" if attempt.waits else "started"] += 1
         if abandoned := runs.abandon_overdue():
-            self.stdout.write(f"Abandoned {abandoned} runs whose chunks did not all arrive within a day.")
+            tell(f"Abandoned {abandoned} runs whose chunks did not all arrive within a day.", False)
         ask_for_daily_clean_up()
         return counts
 
@@ -56,9 +64,13 @@ class Command(BaseCommand):
         try:
             while True:
                 try:
-                    self._make_pass()
+                    self._make_pass(_log)
                 except Exception as error:
                     db.recover(error)
                 time.sleep(settings.POLL_SECONDS * 2)
         except KeyboardInterrupt:
             return
+
+
+def _log(line: str, failed: bool) -> None:
+    logger.log(logging.WARNING if failed else logging.INFO, "%s", line)

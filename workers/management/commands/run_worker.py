@@ -11,6 +11,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from mailings.plans import CHANNELS
 from task_queue.models import Priority
+from transports import hold
 from transports.providers import providers
 from workers import batches
 from workers.processes import StopSignal, run_workers
@@ -51,6 +52,10 @@ class Command(BaseCommand):
             tuple(channel for channel in CHANNELS if channel in (options["channels"] or CHANNELS)),
             tuple(sorted({Priority(name).rank for name in options["priorities"] or Priority.values})),
         )
+        if hold.current():
+            logger.warning("All sending is on hold, until `resume_sending`")
+        if settings.SEND_ONLY_TO:
+            logger.info("Sending only to the %d entries of SEND_ONLY_TO", len(settings.SEND_ONLY_TO))
         if settings.CELERY_BROKER_URL:
             logger.info("Handing batches of %s to Celery", scope)
             stop = StopSignal()
