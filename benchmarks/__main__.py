@@ -27,6 +27,13 @@ NAMES = (
 )
 
 
+def cpu_ticks() -> tuple[int, int]:
+    """Those that a virtual machine's host took away, and all."""
+    stat = Path("/proc/stat")
+    ticks = [int(each) for each in stat.read_text().split()[1:9]] if stat.exists() else [0]
+    return ticks[-1], sum(ticks)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(NAMES)}")
@@ -47,9 +54,13 @@ def main() -> int:
         for name in options.names or NAMES:
             module = import_module(f"benchmarks.{name}")
             print(f"\n{name}: {module.__doc__}", flush=True)
+            before = cpu_ticks()
             for figure in module.measure(rig):
                 print(f"  {figure}", flush=True)
                 missed |= not figure.meets_bar
+            stolen, total = (now - then for then, now in zip(before, cpu_ticks(), strict=True))
+            if stolen:
+                print(f"  (the host took {stolen / total:.1%} of the processors' time)", flush=True)
     return int(missed)
 
 
