@@ -173,6 +173,7 @@ def test_an_id_that_the_directory_refuses_fails_alone_and_holds_up_nobody(relay,
             eventually(lambda: run.deliveries.filter(user_id="bad").exclude(reason="").exists())
             urgent = make_run(["50"], priority="high")
             eventually(lambda: status_of(urgent) == "done")
+            eventually(lambda: not run.deliveries.filter(state="sending").exists())  # The jump would end their leases.
             clock.advance(hours=1)
             eventually(lambda: status_of(run) == "done")
     assert (reasons_of(run), len(relay.messages)) == ({"invalid_profile": 1}, others + 1)
