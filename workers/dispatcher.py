@@ -1,6 +1,7 @@
 """Keeps every lane supplied: claims due deliveries, and expands chunks when there are too few."""
 
 import threading
+import time
 from collections.abc import Mapping
 
 from django.conf import settings
@@ -18,6 +19,7 @@ from workers.recorder import Recorder
 from workers.scope import Scope
 
 SHELVED_AT_ONCE = 1000
+SHELVING_REST = 15  # While there is mail to send, shelving rests this many times as long as it took.
 CONTENDED_SECONDS = 0.01  # The wait when there was work, but another worker had it locked.
 
 
@@ -35,6 +37,7 @@ class Dispatcher:
         self._lanes, self._leases, self._preparer, self._recorder = lanes, leases, preparer, recorder
         self._scope, self._checker, self._woken = scope, checker, woken
         self._crowded: set[tuple[str, int]] = set()  # Where the last claim met a paused or cancelled run.
+        self._shelve_at = 0.0
 
     def step(self) -> None:
         self._woken.clear()
@@ -44,20 +47,18 @@ class Dispatcher:
         claimed, contended = 0, False
         for rank in self._scope.ranks:
             for lane in self._lanes.values():
-                shelved = self._shelve(lane, rank)
-                claimed += shelved
-                for kind, statement in (
-                    ("due", sql.CLAIM_FROM_BEHIND if shelved else sql.CLAIM),
-                    ("unexpanded", sql.EXPAND),
-                ):
+                claimed += self._shelve(lane, rank)
+                due = sql.CLAIM_FROM_BEHIND if (lane.channel, rank) in self._crowded else sql.CLAIM
+                for kind, statement in (("due", due), ("unexpanded", sql.EXPAND)):
                     if (kind, lane.channel, rank) in work and (room := lane.room(rank)):
                         count = self._take(statement, lane, rank, room)
                         claimed += count
-                        contended |= not count
+                        contended |= not count and statement is not sql.CLAIM_FROM_BEHIND
         for lane in self._lanes.values():
             self._start_suspect(lane)
         if not claimed:
-            self._woken.wait(CONTENDED_SECONDS if contended else settings.POLL_SECONDS)
+            rest = self._shelve_at - time.monotonic() if self._crowded else settings.POLL_SECONDS
+            self._woken.wait(CONTENDED_SECONDS if contended else min(rest, settings.POLL_SECONDS))
 
     def anything_left(self) -> bool:
         return self._scope.has_work(self._down())
@@ -66,11 +67,14 @@ class Dispatcher:
         return [channel for channel, lane in self._lanes.items() if lane.is_down]
 
     def _shelve(self, lane: Lane, rank: int) -> int:
-        if (lane.channel, rank) not in self._crowded:
+        started = time.monotonic()
+        if (lane.channel, rank) not in self._crowded or started < self._shelve_at:
             return 0
         shelved = db.execute(sql.SHELVE, channel=lane.channel, rank=rank, is_up=not lane.is_down, limit=SHELVED_AT_ONCE)
         if not shelved:
             self._crowded.remove((lane.channel, rank))
+        elif any(each.is_busy for each in self._lanes.values()):
+            self._shelve_at = time.monotonic() + SHELVING_REST * (time.monotonic() - started)
         return shelved
 
     def _take(self, statement: str, lane: Lane, rank: int, limit: int) -> int:

@@ -55,6 +55,10 @@ class Lane:
         """None if the channel has no provider."""
         return min((breaker.provider.price for breaker in self.breakers), default=None)
 
+    @property
+    def is_busy(self) -> bool:
+        return any(self._active)
+
     def is_stale(self, job: Job) -> bool:
         """Whether it must go back to the queue, and meet the gates again."""
         is_steered = self.revisions.get(job.run_pk, 0) > job.run_revision
