@@ -1,7 +1,7 @@
 """What a transport is given, and what it answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import StrEnum
@@ -94,10 +94,6 @@ class MalformedCallback(Exception):
     """It does, but it cannot be read. The message says why."""
 
 
-class Withheld(Exception):
-    """The worker no longer wants the message that it began to send."""
-
-
 class Transport(ABC):
     """Speaks one protocol. A worker makes one instance per connection, and uses it from one thread."""
 
@@ -105,9 +101,6 @@ class Transport(ABC):
     option_names: ClassVar[frozenset[str]] = frozenset()  # URL options of its own, beside the common ones.
     default_connections: ClassVar[int] = 10
     yields: ClassVar[bool] = False  # It waits only through `transports.fibers`, so its connections can share a thread.
-    # It calls `last_word` before the step that cannot be taken back, so the steps before may overlap with a commit.
-    asks_last_word: ClassVar[bool] = False
-    last_word: Callable[[], None] | None = None  # May wait, and may raise Withheld, which `send` must let through.
 
     def __init__(self, provider: Provider) -> None:
         """Check the provider's settings, raising ValueError with the cause. Opens no connection."""

@@ -44,19 +44,12 @@ class Recorder:
     def record(self, outcomes: Sequence[Outcome]) -> None:
         """Returns once they are committed. A sender that waits for this has at most one message to repeat."""
         if outcomes:
-            self.begin(outcomes).wait()
-
-    def begin(self, outcomes: Sequence[Outcome]) -> Bell:
-        """The bell rings once they are committed."""
-        request = _Request(outcomes)
-        self._requests.put(request)
-        return request.done
+            self._wait_for(_Request(outcomes))
 
     def call(self, function: Callable[[], T]) -> T:
         """Run a short function on the recorder's connection, again if need be, until the database takes it."""
         request = _Request(function=function)
-        self._requests.put(request)
-        request.done.wait()
+        self._wait_for(request)
         if request.error:
             raise request.error
         return request.result
@@ -74,6 +67,10 @@ class Recorder:
         self._leases.drop([job.lease for job in jobs])
         for channel in {job.channel for job in jobs}:
             self._lanes[channel].discharge([job for job in jobs if job.channel == channel])
+
+    def _wait_for(self, request: _Request) -> None:
+        self._requests.put(request)
+        request.done.wait()
 
     def step(self) -> None:
         try:

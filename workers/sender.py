@@ -1,4 +1,4 @@
-"""One connection to one provider: takes a message and sends it, but only once the last one's outcome is committed."""
+"""One connection to one provider: takes a message, sends it, and waits until its outcome is committed."""
 
 import contextlib
 import functools
@@ -16,7 +16,7 @@ from notification_api.callbacks import callback_url
 from recipients.suppression import suppress
 from task_queue import db
 from transports import fibers
-from transports.base import Message, Result, Verdict, Withheld
+from transports.base import Message, Result, Verdict
 from transports.providers import open_transport
 from transports.rate import RateLimit
 from transports.segments import count_segments
@@ -82,13 +82,9 @@ class Sender:
         self.transport = inbox.InboxTransport(provider) if provider is inbox.PROVIDER else open_transport(provider)
         self._callback_url = callback_url(provider)
         self._used_at: float | None = None
-        self._uncommitted: fibers.Bell | None = None
-        # Not under a rate limit, where messages that had all waited for a slow commit would leave in a burst.
-        self._overlaps = self.transport.asks_last_word and not turnstile
 
     def run(self) -> None:
         db.keep_running(self.step, self._stop)
-        self._wait_for_commit()
         self.close()
 
     def step(self) -> None:
@@ -189,7 +185,8 @@ class Sender:
             self._recorder.record([Outcome(job, "skipped", "budget_exceeded")])
             self._lane.note_pace(0)
         elif self._lane.is_stale(job):  # The database was away, or this process frozen.
-            self._hand_back(call)
+            self._refund(job)
+            self._recorder.release([job])
         else:
             return True
         return False
@@ -202,11 +199,7 @@ class Sender:
     def _make(self, call: Call) -> None:
         job, started = call.job, time.monotonic()
         self._used_at = started
-        try:
-            result = self._send(call)
-        except Withheld:
-            self._hand_back(call)
-            return
+        result = self._send(call)
         if job.secrets:
             result = replace(result, detail=job.secrets.hide_in(result.detail))
         try:
@@ -222,37 +215,16 @@ class Sender:
             return
         if self._breaker.succeeded(self._number):
             self._lane.on_room()
-        self._wait_for_commit()
-        self._uncommitted = self._recorder.begin([outcomes.of_send(job, self._provider.name, result, call.price)])
-        if not self._overlaps:
-            self._wait_for_commit()
+        self._recorder.record([outcomes.of_send(job, self._provider.name, result, call.price)])
         self._lane.note_pace(time.monotonic() - started)
-
-    def _wait_for_commit(self) -> bool:
-        """False if there was none to wait for."""
-        bell, self._uncommitted = self._uncommitted, None
-        return bell is not None and bell.wait()
-
-    def _give_last_word(self, job: Job) -> None:
-        """This is what bounds a crash's repeats to one for each connection."""
-        if self._wait_for_commit() and (not job.lease.is_live or self._lane.is_stale(job)):
-            raise Withheld
-
-    def _hand_back(self, call: Call) -> None:
-        if call.is_reserved:
-            self._refund(call.job)
-        self._recorder.release([call.job])
 
     def _suppress(self, result: Result) -> None:
         for address, cause in result.dead_ends:
             suppress(self._provider.channel, address, cause, self._provider.name, result.detail)
 
     def _send(self, call: Call) -> Result:
-        self.transport.last_word = functools.partial(self._give_last_word, call.job)
         try:
             return self.transport.send(call.message)
-        except Withheld:
-            raise
         except Exception as error:
             logger.exception("The transport failed", extra={**call.job.log_ids, "provider": self._provider.name})
             return Result(Verdict.UNKNOWN, f"The transport raised {type(error).__name__}; see the worker's log.")

@@ -107,8 +107,7 @@ def test_a_message_that_kills_every_worker_fails_and_its_neighbours_go_out(fleet
     fleet.run("run_worker", "--processes", "2", "--drain")
     assert (outcomes_of(run), reasons_of(run)) == ({"sent": 19, "failed": 1}, {"crashed_worker": 1})
     assert Delivery.objects.get(state="failed").user_id == "5"
-    assert len({each.to for each in relay.messages}) == 19
-    assert len(relay.messages) <= 19 + 2  # Each of the two crashes before it runs alone may catch one uncommitted.
+    assert len(relay.messages) == 19
 
 
 @pytest.mark.parametrize("kind", [Transactional, Leased, Batched])

@@ -3,7 +3,6 @@ from contextlib import closing
 import pytest
 from django.db import connection
 
-from notification_api import steering
 from notification_api.chunks import Terms, accept_chunks
 from notification_api.models import Delivery
 from task_queue import db
@@ -104,32 +103,6 @@ def test_a_worker_whose_delivery_was_taken_over_records_nothing(one_connection):
         stop.set()
         one_connection.release()
     assert (Delivery.objects.get().state, outcomes_of(run)) == ("sending", {"waiting": 1})
-
-
-@pytest.mark.parametrize("is_paused", [False, True])
-def test_the_next_envelope_overlaps_a_commit_and_its_body_waits_for_it(one_connection, is_paused):
-    relay = one_connection
-    relay.hold()
-    run = make_run(make_contacts(2))
-    with working(), closing(connection.get_new_connection(connection.get_connection_params())) as blocker:
-        [first] = relay.wait_for(1)
-        blocker.cursor().execute(
-            "SELECT FROM notification_api_delivery WHERE 'user' || user_id || '@example.com' = %s FOR UPDATE",
-            [first.to],
-        )
-        relay.release()
-        relay.wait_until(lambda: len(relay.rcpts) == 2)
-        if is_paused:
-            steering.pause(run)
-        with pytest.raises(TimeoutError):
-            relay.wait_for(2, timeout=1.5)
-        blocker.rollback()
-        if is_paused:
-            eventually(lambda: run.deliveries.filter(reason="paused", attempts=0).exists())
-            assert len(relay.messages) == 1
-            steering.resume(run)
-        eventually(lambda: status_of(run) == "done")
-    assert (outcomes_of(run), len(relay.messages)) == ({"sent": 2}, 2)
 
 
 def test_sending_goes_on_while_an_old_snapshot_blocks_vacuum(relay):

@@ -8,7 +8,7 @@ from django.conf import settings
 
 from transports import fibers
 from transports.addresses import wire_address
-from transports.base import DeadEnd, Message, Provider, Result, Transport, Verdict, Withheld
+from transports.base import DeadEnd, Message, Provider, Result, Transport, Verdict
 from transports.details import clean_detail
 from transports.mime import MimeBuilder, may_have_leading_dots
 from transports.smtp.account import Account
@@ -34,7 +34,7 @@ class _NotStarted(Exception):
 class SmtpTransport(Transport):
     channels = frozenset({"email"})
     option_names = frozenset({"ca_file", "data_timeout", "from", "helo"})
-    yields = asks_last_word = True
+    yields = True
 
     def __init__(self, provider: Provider) -> None:
         super().__init__(provider)
@@ -134,12 +134,6 @@ class SmtpTransport(Transport):
             return self._result(Verdict.RETRY, f"{_NOT_SENT}: {describe(error)}")
         if reply.code != 354:
             return self._refused(session, reply)
-        try:
-            if self.last_word:
-                self.last_word()
-        except Withheld:
-            self._drop()  # After 354, only this abandons a message.
-            raise
         return self._send_body(session, content)
 
     def _begin(self, session: Session, commands: str) -> None:
