@@ -19,9 +19,13 @@ def user_ids_for(term: str) -> list[str]:
         alike = addressed.filter(Exact(Collate(Lower("address"), "C"), Collate(Lower(Value(address)), "C")))
         ids += alike.values_list("user_id", flat=True)[:SEARCHED]
     as_id = people.as_user_id(term)
-    if not ids or Delivery.objects.filter(user_id__in=as_id).order_by("user_id").values("pk")[:1]:
+    if not ids or has_deliveries(as_id):
         ids += as_id
     return list(dict.fromkeys(ids))[: people.MAX_FOUND]
+
+
+def has_deliveries(user_ids: list[str]) -> bool:
+    return bool(Delivery.objects.filter(user_id__in=user_ids).order_by("user_id").values("pk")[:1])
 
 
 def _as_email(term: str) -> list[str]:

@@ -145,9 +145,8 @@ def _read_address(text: str) -> tuple[str, str]:
 
 
 def _is_known(user_id: str) -> bool:
-    return any(model.objects.filter(pk=user_id).exists() for model in (Contact, Consent)) or bool(
-        Delivery.objects.filter(user_id=user_id).order_by("user_id").values("pk")[:1]
-    )
+    has_record = any(model.objects.filter(pk=user_id).exists() for model in (Contact, Consent))
+    return has_record or people.has_deliveries([user_id])
 
 
 def _owner_of(address: str) -> str:
